@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0
+# maple_rs.ko, then each folder of samples/ and selftests/ that has a Kbuild.
+
+users := $(patsubst $(src)/%/Kbuild,%, \
+	$(wildcard $(src)/samples/*/Kbuild $(src)/selftests/*/Kbuild))
+
+# ONLY names the folders to build beside rust/; ONLY=rust is maple_rs.ko alone.
+ifneq ($(ONLY),)
+unknown := $(filter-out rust $(notdir $(users)),$(ONLY))
+$(if $(unknown),$(error ONLY=$(unknown) is none of: rust $(notdir $(users))))
+users := $(filter $(addprefix %/,$(ONLY)),$(users))
+endif
+
+obj-m += rust/ $(addsuffix /,$(users))
+
+# They read the crate's metadata.
+$(users): rust
+
+MAPLE_RS := $(src)
+MAPLE_RS_BUILD := $(CURDIR)
+include $(src)/scripts/import.mk

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Shims for the C macros and inline functions that the kernel crate lacks.
+ * Rust sees maple_rs_helper_NAME() as linux::bindings::NAME().
+ */
+
+#include "bindings.h"
+
+void maple_rs_helper_cond_resched(void)
+{
+	cond_resched();
+}

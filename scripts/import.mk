@@ -1,0 +1,14 @@
+# SPDX-License-Identifier: GPL-2.0
+# Included by a Kbuild whose modules use maple_rs, from Rust or from C.
+#
+# MAPLE_RS is the project's source, and MAPLE_RS_BUILD the folder that holds its
+# Module.symvers for the same kernel.
+
+maple_rs_extern := --extern=maple_rs=$(MAPLE_RS_BUILD)/rust/libmaple_rs.rmeta
+export maple_rs_extern
+
+subdir-rustflags-y += $(maple_rs_extern)
+subdir-ccflags-y += -I$(MAPLE_RS)/include
+
+# um compiles Rust as PIE, with relocations that its module loader rejects.
+subdir-rustflags-$(CONFIG_UML) += -Crelocation-model=static -Ccode-model=large
