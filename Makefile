@@ -1,15 +1,74 @@
 # SPDX-License-Identifier: GPL-2.0
 # `make KDIR=…` builds the modules against that kernel; see `make help` for the rest.
 
+define help
+Against a kernel of your own, installing nothing:
+  make KDIR=DIR                  build the modules, into build/
+  make KDIR=DIR modules_install  install maple_rs.ko
+
+In a guest, after getting the packages, source and kernels that it takes:
+  make run                       replay a JVM's mappings and truncate a file, beside the C tree
+  make test [FILTER=NAME]        host tests, then the guest suites on x86_64 and powerpc
+  make test-all                  the same with the slow tests, on every flavour
+  make replay TRACE=FILE         replay a trace through /dev/maple_rs
+  make exec CMD='…' [FILES='…']  run a command in a folder that holds FILES
+  make shell                     an interactive guest
+  make bench [FILTER=NAME]       the benchmarks
+  make profile FILTER=NAME       profile a benchmark
+  make paths                     shell assignments for building other modules
+
+Housekeeping:
+  make lint                      rustfmt, clippy and shellcheck
+  make cache [CLEAR=1]           show or empty the cache of kernels
+  make clean                     remove build/ and target/
+
+Variables:
+  ARCH=x86_64|powerpc|um  FLAVOR=stock|debug|dropin|debug-dropin
+  ONLY='FOLDER…'   build only these of samples/ and selftests/; ONLY=rust is none
+  MEMORY=MiB  CPUS=N  DISK=MiB  CMDLINE='…'  PROGRAMS='fsx fio stress-ng'   the guest
+  TIMEOUT=SECONDS  after which a guest counts as hung (300)
+  LOG=1            show the kernel's log as it comes
+  KSRC=DIR         your own Linux 7.3 source, which is copied and left unchanged
+  MAPLE_RS_CACHE=DIR  where kernels are kept (~/.cache/maple-rs)
+endef
+
 KDIR ?= /lib/modules/$(shell uname -r)/build
 BUILD ?= build/$(notdir $(realpath $(KDIR)))
 
 # The kernel's configuration says which architecture and compiler it needs.
 config = $(shell grep -qsx CONFIG_$(1)=y $(KDIR)/include/config/auto.conf && echo y)
-kbuild = $(MAKE) -C $(KDIR) M=$(CURDIR) MO=$(abspath $(BUILD)) \
+kbuild = $(MAKE) --no-print-directory -C $(KDIR) M=$(CURDIR) MO=$(abspath $(BUILD)) \
 	$(if $(call config,UML),ARCH=um,$(if $(call config,PPC64),ARCH=powerpc)) \
 	LLVM=$(if $(call config,CC_IS_CLANG),$(or $(LLVM),1))
 
-.PHONY: modules modules_install
-modules modules_install:
-	+@$(kbuild) $@
+# These reach the tools as they were typed, dollar signs included.
+override CMD := $(value CMD)
+override FILES := $(value FILES)
+override TRACE := $(value TRACE)
+export CMD FILES TRACE
+
+runner_goals := test test-all replay exec shell paths lint cache
+bench_goals := run bench profile
+.PHONY: modules modules_install help clean $(runner_goals) $(bench_goals)
+
+modules:
+	@scripts/check-kernel.sh '$(KDIR)'
+	+@$(kbuild) modules
+
+# The samples and selftests stay out of the system's modules, unless ONLY names them.
+modules_install:
+	@scripts/check-kernel.sh '$(KDIR)'
+	+@$(kbuild) ONLY='$(or $(ONLY),rust)' modules
+	+@$(kbuild) modules_install
+
+$(runner_goals):
+	@scripts/tool.sh maple-runner $@
+
+$(bench_goals):
+	@scripts/tool.sh maple-bench $@
+
+help:
+	@:$(info $(help))
+
+clean:
+	rm -rf build target

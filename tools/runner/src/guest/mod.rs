@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Boots a [`Machine`], runs a script in it, and reports how that went.
+
+mod emulator;
+mod initramfs;
+mod outcome;
+mod watch;
+
+pub use outcome::Outcome;
+
+use crate::process::{note, read_lossy, Run};
+use crate::setup::{build_folder, cache, packages};
+use crate::{cmd, settings, Arch, Machine};
+use anyhow::{Context, Result};
+use std::fs::{self, File};
+use std::{path::PathBuf, process::Command, time::Duration};
+use tempfile::TempDir;
+
+/// How QEMU runs a guest. um is always native.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Accel {
+    /// KVM where it works, and else emulation.
+    Best,
+    /// Emulation, with a thread for each processor.
+    Tcg,
+    /// Emulation of one processor, whose nanoseconds count its instructions.
+    Icount,
+    /// KVM; see [`kvm_works`].
+    Kvm,
+}
+
+/// One boot's hardware and contents.
+#[derive(Clone)]
+pub struct Guest {
+    /// Names the kernel log that is kept in `build/logs/`.
+    pub name: String,
+    /// How it is run.
+    pub accel: Accel,
+    /// Its processors; um and [`Accel::Icount`] have one.
+    pub cpus: u32,
+    /// Its memory in MiB.
+    pub memory: u64,
+    /// The size in MiB of an empty ext4 disk, `$DISK`, mounted on `/scratch`.
+    pub disk: Option<u64>,
+    /// Additions to the kernel's command line.
+    pub cmdline: Vec<String>,
+    /// Additions to QEMU's arguments.
+    pub qemu: Vec<String>,
+    /// A program, with its arguments, that runs the emulator: a profiler, for instance.
+    pub wrapper: Vec<String>,
+    /// Files and folders for `/work`, where the script starts.
+    pub files: Vec<PathBuf>,
+    /// Programs for `/bin`, by the names of [`programs::get`](crate::setup::programs::get).
+    pub programs: Vec<String>,
+    /// The script's environment, beside `ARCH` and `FLAVOR`.
+    pub env: Vec<(String, String)>,
+    /// The modules to load first, if not [`Machine::services`]. `modprobe` finds all others.
+    pub load: Option<Vec<String>>,
+    /// Whether every module must unload afterwards, and leak nothing.
+    pub unload: bool,
+    /// Kernel complaints that contain one of these are expected.
+    pub allow: Vec<String>,
+    /// When it counts as hung.
+    pub timeout: Duration,
+    /// Whether the script's output also goes to ours as it comes.
+    pub echo: bool,
+}
+
+impl Default for Guest {
+    fn default() -> Self {
+        Self {
+            name: "guest".into(),
+            accel: Accel::Best,
+            cpus: 2,
+            memory: 1024,
+            disk: None,
+            cmdline: Vec::new(),
+            qemu: Vec::new(),
+            wrapper: Vec::new(),
+            files: Vec::new(),
+            programs: Vec::new(),
+            env: Vec::new(),
+            load: None,
+            unload: false,
+            allow: Vec::new(),
+            timeout: Duration::from_secs(300),
+            echo: false,
+        }
+    }
+}
+
+impl Guest {
+    /// The guest that make's variables describe.
+    pub fn from_settings(name: &str) -> Result<Self> {
+        let default = Self::default();
+        let timeout = settings::parse("TIMEOUT")?.map(Duration::from_secs);
+        let files: Vec<_> = settings::words("FILES")?
+            .iter()
+            .map(PathBuf::from)
+            .collect();
+        for file in &files {
+            fs::metadata(file).with_context(|| format!("FILES: {}", file.display()))?;
+        }
+        Ok(Self {
+            name: name.into(),
+            cpus: settings::parse("CPUS")?.unwrap_or(default.cpus),
+            memory: settings::parse("MEMORY")?.unwrap_or(default.memory),
+            disk: settings::parse("DISK")?,
+            cmdline: settings::words("CMDLINE")?,
+            files,
+            programs: settings::words("PROGRAMS")?,
+            timeout: timeout.unwrap_or(default.timeout),
+            echo: true,
+            ..default
+        })
+    }
+
+    /// Boots, and runs `script` with busybox's shell. An error means that it could not be tried;
+    /// [`Outcome::check`] says whether it worked.
+    pub fn run(&self, machine: &Machine, script: &str) -> Result<Outcome> {
+        let (folder, emulator) = self.prepare(machine, Some(script))?;
+        let log =
+            build_folder("logs")?.join(format!("{}-{}.log", machine.kernel.target, self.name));
+        let outcome = watch::watch(self, emulator, folder.path())?;
+        fs::write(&log, &outcome.log)?;
+        Ok(Outcome {
+            log_file: Some(log),
+            ..outcome
+        })
+    }
+
+    /// Boots to a shell on this terminal.
+    pub fn interact(&self, machine: &Machine) -> Result<Outcome> {
+        let (folder, mut emulator) = self.prepare(machine, None)?;
+        let status = emulator.status().context("cannot start the guest")?;
+        let log = read_lossy(folder.path().join(emulator::CONSOLE));
+        let mut outcome = Outcome::from_log(&log, &self.allow);
+        // Whoever sits at the console may end it in any way.
+        outcome.status = Some(u8::from(!status.success()));
+        Ok(outcome)
+    }
+
+    /// Fills a temporary folder with what this boot needs, and gives the command that starts it.
+    fn prepare(&self, machine: &Machine, script: Option<&str>) -> Result<(TempDir, Command)> {
+        let folder = TempDir::new_in(build_folder("guests")?)?;
+        initramfs::write(
+            self,
+            machine,
+            script,
+            &folder.path().join(emulator::INITRAMFS),
+        )?;
+        if let Some(size) = self.disk {
+            packages::need(&[("e2fsprogs", "mkfs.ext4")])?;
+            let disk = folder.path().join(emulator::DISK);
+            File::create(&disk)?.set_len(size.saturating_mul(1 << 20))?;
+            let options = ["-q", "-b4096", "-m0", "-O^has_journal", "-Enodiscard"];
+            cmd!("mkfs.ext4", disk).args(options).read()?;
+        }
+        let accel = match self.accel {
+            Accel::Best if kvm_works(machine)? => Accel::Kvm,
+            Accel::Best => Accel::Tcg,
+            accel => accel,
+        };
+        let guest = Self {
+            accel,
+            ..self.clone()
+        };
+        let command = emulator::command(&guest, &machine.kernel, folder.path(), script.is_none());
+        Ok((folder, command))
+    }
+}
+
+/// Whether `machine` boots under KVM. `/dev/kvm` may open and then hang the guest, so only a
+/// trial tells; its result is kept until the host restarts.
+pub fn kvm_works(machine: &Machine) -> Result<bool> {
+    let device = File::options().read(true).write(true).open("/dev/kvm");
+    if machine.kernel.target.arch != Arch::X86_64 || device.is_err() {
+        return Ok(false);
+    }
+    let name = format!(
+        "kvm-{}",
+        cache::key([read_lossy("/proc/sys/kernel/random/boot_id")])
+    );
+    let entry = cache::fresh_entry(&name, |entry| {
+        let probe = Guest {
+            name: "kvm-probe".into(),
+            accel: Accel::Kvm,
+            load: Some(Vec::new()),
+            timeout: Duration::from_secs(10),
+            ..Guest::default()
+        };
+        if probe.run(machine, "true")?.check().is_ok() {
+            fs::write(entry.join("works"), "")?;
+        } else {
+            note("KVM does not boot a guest here, so QEMU will emulate");
+        }
+        Ok(())
+    })?;
+    Ok(entry.join("works").exists())
+}

@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A kernel together with the project's modules, built for it and ready to boot.
+
+use crate::process::{file_name, list, make, note, read_lossy, Run};
+use crate::setup::{build_folder, cache, packages, programs};
+use crate::{cmd, settings, Kernel, Target};
+use anyhow::{Context, Result};
+use std::path::{Path, PathBuf};
+use std::{env, fs, process::Command};
+use tempfile::TempDir;
+
+/// All that a [`Guest`](crate::Guest) boots from.
+pub struct Machine {
+    /// The kernel.
+    pub kernel: Kernel,
+    /// The modules' output folder, which holds `Module.symvers`: `MODULES`.
+    pub modules: PathBuf,
+    /// The modules that a guest loads by default: `maple_rs`, and the samples that are not tests.
+    pub services: Vec<String>,
+    /// The guests' root: busybox, and a snapshot of the modules that later builds leave alone.
+    pub(crate) root: TempDir,
+}
+
+impl Machine {
+    /// Builds the kernel and the modules: those in the folders that `only` names, or all.
+    pub fn build(target: Target, only: &[&str]) -> Result<Self> {
+        packages::need_emulator(target.arch)?;
+        let kernel = Kernel::get(target)?;
+        let modules = build_folder(&file_name(&kernel.folder))?;
+        let _lock = cache::lock(&modules)?;
+        note(&format!("building the modules for {target}"));
+        kbuild(&kernel, &modules)
+            .arg(format!("ONLY={}", only.join(" ")))
+            .run()?;
+
+        let root = TempDir::new_in(build_folder("guests")?)?;
+        let busybox = programs::get("busybox", &kernel)?;
+        cmd!("cp", "-aT", busybox, root.path()).run()?;
+        install_modules(&kernel, &modules, root.path())?;
+
+        let is_service = |module: &PathBuf| {
+            let ours = module.starts_with("rust") || module.starts_with("samples");
+            ours && !file_name(module).starts_with("test_")
+        };
+        let services = built_modules(&modules).into_iter().filter(is_service);
+        let services = services.map(|m| file_name(&m.with_extension(""))).collect();
+        Ok(Self {
+            kernel,
+            modules,
+            services,
+            root,
+        })
+    }
+
+    /// The machine that `ARCH`, `FLAVOR` and `ONLY` ask for.
+    pub fn from_settings() -> Result<Self> {
+        Self::with_chosen_modules(Target::from_settings()?)
+    }
+
+    /// Like [`Machine::build`], with the folders that `ONLY` names.
+    pub fn with_chosen_modules(target: Target) -> Result<Self> {
+        let only = settings::words("ONLY")?;
+        Self::build(target, &only.iter().map(String::as_str).collect::<Vec<_>>())
+    }
+
+    /// The variables with which another module is built against this one.
+    pub fn paths(&self) -> [(&'static str, String); 6] {
+        let text = |path: &Path| path.display().to_string();
+        [
+            ("KSRC", text(&self.kernel.source)),
+            ("KDIR", text(&self.kernel.folder)),
+            ("MODULES", text(&self.modules)),
+            ("PATH", env::var("PATH").unwrap_or_default()),
+            ("MAPLE_RS", env::var("MAPLE_RS").unwrap_or_default()),
+            ("LLVM", "1".to_owned()),
+        ]
+    }
+}
+
+/// The project's own `make`, for `kernel` and with its output in `output`.
+pub fn kbuild(kernel: &Kernel, output: &Path) -> Command {
+    let mut command = make();
+    command
+        .arg("-s")
+        .arg(format!("KDIR={}", kernel.folder.display()));
+    command.arg(format!("BUILD={}", output.display()));
+    command
+}
+
+/// The modules of the last build in `folder`, relative to it.
+fn built_modules(folder: &Path) -> Vec<PathBuf> {
+    let order = read_lossy(folder.join("modules.order"));
+    let module = |object| Path::new(object).with_extension("ko");
+    order.lines().map(module).collect()
+}
+
+/// Puts the kernel's modules and ours where `modprobe` finds them.
+fn install_modules(kernel: &Kernel, ours: &Path, root: &Path) -> Result<()> {
+    let release = read_lossy(kernel.folder.join("include/config/kernel.release"));
+    let folder = root.join("lib/modules").join(release.trim());
+    fs::create_dir_all(&folder)?;
+    for from in [&kernel.folder, ours] {
+        for module in built_modules(from) {
+            let copy = fs::copy(from.join(&module), folder.join(file_name(&module)));
+            copy.with_context(|| format!("cannot copy {module:?}"))?;
+        }
+    }
+    cmd!("depmod", "-b", root, release.trim()).read()?;
+    // busybox reads only the text files.
+    for index in list(&folder, ".bin")? {
+        fs::remove_file(index)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Make's variables, which reach the runner through the environment.
+
+use anyhow::{anyhow, Result};
+use std::{fmt::Display, str::FromStr};
+
+/// A variable's value, unless it is unset or empty.
+pub fn get(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// A variable's parsed value, unless it is unset or empty.
+pub fn parse<T: FromStr<Err: Display>>(name: &str) -> Result<Option<T>> {
+    let parse = |text: String| text.parse().map_err(|why| anyhow!("{name}={text}: {why}"));
+    get(name).map(parse).transpose()
+}
+
+/// A variable's words, with the shell's quoting.
+pub fn words(name: &str) -> Result<Vec<String>> {
+    let text = get(name).unwrap_or_default();
+    shlex::split(&text).ok_or_else(|| anyhow!("{name}={text}: a quote is not closed"))
+}
+
+/// Whether a variable is set to anything but 0.
+pub fn flag(name: &str) -> bool {
+    get(name).is_some_and(|value| value != "0")
+}
+
+/// Halves the dollar signs of a command that was escaped for make.
+///
+/// The Makefile hands `CMD` over as typed, but people double a `$` out of habit. That is
+/// certain where none is single and a pair makes no sense as the shell's process id.
+pub fn undouble_dollars(command: &str) -> String {
+    let opens = |c: char| c.is_ascii_alphanumeric() || "_({?!#@*$".contains(c);
+    let all_doubled = !command.replace("$$", "").contains('$');
+    let mut pairs = command.match_indices("$$");
+    if all_doubled && pairs.any(|(at, _)| command[at + 2..].starts_with(opens)) {
+        command.replace("$$", "$")
+    } else {
+        command.to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::undouble_dollars;
+
+    #[test]
+    fn a_command_may_be_written_for_the_shell_or_for_make() {
+        for plain in ["echo $x $(ls)", "cat /proc/$$/maps", "echo $$x $y"] {
+            assert_eq!(undouble_dollars(plain), plain);
+        }
+        assert_eq!(undouble_dollars("echo $$x $$(ls)"), "echo $x $(ls)");
+        assert_eq!(undouble_dollars("cat /proc/$$$$/maps"), "cat /proc/$$/maps");
+    }
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A suite: a script in `selftests/suites/`, whose `#: key value` lines say what it needs.
+//! `docs/contributing.md` lists the keys.
+
+use super::Tier;
+use crate::process::{file_name, list};
+use crate::{Arch, Flavor, Guest, Target};
+use anyhow::{bail, Context, Result};
+use std::{fs, path::PathBuf, time::Duration};
+
+pub(super) struct Suite {
+    pub name: String,
+    pub script: String,
+    pub guest: Guest,
+    /// The KUnit suites that must run, each with its number of cases if that is stated.
+    pub kunit: Vec<(String, Option<usize>)>,
+    /// Whether the script runs on the host, and not in a guest.
+    pub on_host: bool,
+    pub tier: Tier,
+    arches: Vec<Arch>,
+    flavors: Vec<Flavor>,
+}
+
+impl Suite {
+    pub(super) fn all() -> Result<Vec<Self>> {
+        let read = |path: &PathBuf| {
+            let name = file_name(&path.with_extension(""));
+            Self::parse(&name, &fs::read_to_string(path)?)
+                .with_context(|| path.display().to_string())
+        };
+        list("selftests/suites", ".sh")?.iter().map(read).collect()
+    }
+
+    pub(super) fn parse(name: &str, script: &str) -> Result<Self> {
+        let mut suite = Self {
+            name: name.into(),
+            script: format!("set -eu\n{script}"),
+            guest: Guest {
+                name: name.into(),
+                unload: true,
+                ..Guest::default()
+            },
+            kunit: Vec::new(),
+            on_host: false,
+            tier: Tier::Quick,
+            arches: Vec::new(),
+            flavors: Vec::new(),
+        };
+        for line in script.lines().filter_map(|line| line.strip_prefix("#: ")) {
+            let (key, value) = line.split_once(' ').unwrap_or((line, ""));
+            suite
+                .set(key, value.trim())
+                .with_context(|| format!("#: {line}"))?;
+        }
+        Ok(suite)
+    }
+
+    fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let words = value.split_whitespace();
+        let guest = &mut self.guest;
+        match key {
+            "arch" => self.arches = words.map(str::parse).collect::<Result<_>>()?,
+            "flavor" => self.flavors = words.map(str::parse).collect::<Result<_>>()?,
+            "slow" => self.tier = Tier::All,
+            "host" => self.on_host = true,
+            "kunit" => {
+                for word in words {
+                    self.kunit.push(match word.split_once('=') {
+                        Some((name, cases)) => (name.into(), Some(cases.parse()?)),
+                        None => (word.into(), None),
+                    });
+                }
+            }
+            "load" => guest.load = Some(words.map(Into::into).collect()),
+            "programs" => guest.programs.extend(words.map(Into::into)),
+            "files" => guest.files.extend(words.map(Into::into)),
+            "cmdline" => guest.cmdline.extend(words.map(Into::into)),
+            "allow" if !value.is_empty() => guest.allow.push(value.into()),
+            "cpus" => guest.cpus = value.parse()?,
+            "memory" => guest.memory = value.parse()?,
+            "disk" => guest.disk = Some(value.parse()?),
+            "timeout" => guest.timeout = Duration::from_secs(value.parse()?),
+            _ => bail!("unknown key"),
+        }
+        Ok(())
+    }
+
+    pub(super) fn runs_on(&self, target: Target) -> bool {
+        (self.arches.is_empty() || self.arches.contains(&target.arch))
+            && (self.flavors.is_empty() || self.flavors.contains(&target.flavor))
+    }
+
+    /// Whether `filter` picks this suite: by part of its name or of a KUnit suite's, or as
+    /// `SUITE.CASE`, which narrows it to that KUnit case.
+    pub(super) fn select(&mut self, filter: &str) -> bool {
+        let names = || self.kunit.iter().map(|(name, _)| name);
+        match filter.split_once('.') {
+            Some((suite, _)) if names().any(|name| name == suite) => {
+                self.kunit = vec![(suite.into(), None)];
+                self.guest
+                    .cmdline
+                    .push(format!("kunit.filter_glob={filter}"));
+                true
+            }
+            _ => names()
+                .chain([&self.name])
+                .any(|name| name.contains(filter)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_limits_where_a_suite_runs() {
+        let suite = Suite::parse("hash", "#: arch powerpc um\n#: flavor stock\ntrue").unwrap();
+        assert!(suite.runs_on(Target::new(Arch::Um, Flavor::Stock)));
+        assert!(!suite.runs_on(Target::new(Arch::X86_64, Flavor::Stock)));
+        assert!(!suite.runs_on(Target::new(Arch::Um, Flavor::Debug)));
+    }
+
+    #[test]
+    fn a_mistyped_header_is_refused() {
+        for header in [
+            "#: kuint tree",
+            "#: arch ppc",
+            "#: memory 1G",
+            "#: kunit tree=all",
+            "#: allow",
+        ] {
+            assert!(Suite::parse("bad", header).is_err(), "{header}");
+        }
+    }
+}
