@@ -5,6 +5,9 @@
 use kernel::prelude::*;
 
 pub mod linux;
+pub mod tree;
+
+pub use linux::{Guard, MapleTree, RcuArc};
 
 module! {
     type: MapleRs,
@@ -13,10 +16,20 @@ module! {
     license: "GPL",
 }
 
-struct MapleRs;
+/// Fields are dropped in this order, and the node cache must be the last.
+#[pin_data]
+struct MapleRs {
+    #[pin]
+    unload: linux::UnloadBarrier,
+    nodes: linux::NodeCache,
+}
 
-impl kernel::Module for MapleRs {
-    fn init(_module: &'static ThisModule) -> Result<Self> {
-        Ok(Self)
+impl kernel::InPlaceModule for MapleRs {
+    fn init(_module: &'static ThisModule) -> impl PinInit<Self, Error> {
+        try_pin_init!(Self {
+            // SAFETY: Trees belong to modules that depend on this one, so they come and go later.
+            nodes: unsafe { linux::NodeCache::new(c"maple_rs_node") }?,
+            unload <- linux::UnloadBarrier::new(),
+        })
     }
 }

@@ -4,3 +4,15 @@
 
 #[doc(hidden)]
 pub mod bindings;
+mod env;
+mod tree;
+mod unload;
+mod value;
+
+pub use env::Kernel;
+pub(crate) use env::NodeCache;
+pub use tree::{Guard, MapleTree};
+pub(crate) use unload::UnloadBarrier;
+
+/// A counted pointer that lock-free readers may borrow, in the kernel.
+pub type RcuArc<T> = crate::tree::RcuArc<T, Kernel>;

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A maple tree: a B-tree of ranges with lock-free readers.
+//!
+//! This is the portable part of the kernel module, as an ordinary `no_std` crate.
+//!
+//! ```
+//! use maple_rs::{host::Heap, tree::Tree};
+//!
+//! let mut tree = Tree::<u64, Heap>::new();
+//! let mut writer = tree.write();
+//! writer.store(0x1000..0x4000, 7, ())?;
+//! writer.clear(0x2000..0x3000, ())?;
+//!
+//! assert_eq!(writer.view().load(0x3800).map(|entry| entry.range()), Some(0x3000..=0x3fff));
+//! assert_eq!(writer.gap(0x1000, 0x1000.., 1)?, 0x2000);
+//! # Ok::<(), maple_rs::tree::Error>(())
+//! ```
+
+#![no_std]
+#![warn(
+    missing_docs,
+    unsafe_op_in_unsafe_fn,
+    clippy::undocumented_unsafe_blocks
+)]
+
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+pub mod host;
+pub mod tree;

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Keeps a module in memory until the values that it dropped are gone.
+//!
+//! The drop of an `RcuArc<T>` is compiled into the module that chose `T`, and runs a grace period
+//! late. Safe code cannot be asked to remember `rcu_barrier()`, so it is called for every module.
+
+use super::{bindings, Kernel};
+use kernel::error::to_result;
+use kernel::ffi::{c_int, c_ulong, c_void};
+use kernel::prelude::*;
+use kernel::types::Opaque;
+
+/// Waits for deferred values whenever a module has exited or failed to load, this one included.
+#[pin_data(PinnedDrop)]
+pub(crate) struct UnloadBarrier {
+    #[pin]
+    notifier: Opaque<bindings::notifier_block>,
+}
+
+// SAFETY: The notifier block is only touched by the module loader, under its own lock.
+unsafe impl Send for UnloadBarrier {}
+// SAFETY: There are no methods.
+unsafe impl Sync for UnloadBarrier {}
+
+impl UnloadBarrier {
+    pub(crate) fn new() -> impl PinInit<Self, Error> {
+        try_pin_init!(Self {
+            notifier <- Opaque::try_ffi_init(|slot: *mut bindings::notifier_block| {
+                let notifier_call: bindings::notifier_fn_t = Some(Self::notify);
+                // SAFETY: The slot is writable and pinned, and is unregistered before it is freed.
+                to_result(unsafe {
+                    slot.write(bindings::notifier_block { notifier_call, ..Default::default() });
+                    bindings::register_module_notifier(slot)
+                })
+            }),
+        })
+    }
+
+    extern "C" fn notify(
+        _: *mut bindings::notifier_block,
+        state: c_ulong,
+        _: *mut c_void,
+    ) -> c_int {
+        if state == bindings::module_state_MODULE_STATE_GOING as c_ulong {
+            Kernel::wait_for_values();
+        }
+        bindings::NOTIFY_DONE as c_int
+    }
+}
+
+#[pinned_drop]
+impl PinnedDrop for UnloadBarrier {
+    fn drop(self: Pin<&mut Self>) {
+        // SAFETY: `new` registered the block.
+        unsafe { bindings::unregister_module_notifier(self.notifier.get()) };
+        Kernel::wait_for_values();
+    }
+}

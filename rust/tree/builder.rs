@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Making a whole tree at once: from sorted entries, or as a copy.
+
+use super::entry::ends;
+use super::raw::{Stacker, Top};
+use super::value::{lend, offer};
+use super::{Entry, Env, Error, Refused, Share, Tree, Value, Writer};
+use core::marker::PhantomData;
+use core::ops::RangeBounds;
+
+/// Builds a tree from entries in ascending order, in linear time and with every node full.
+///
+/// # Invariants
+///
+/// It owns the words in `stacker`, which came from `T::into_word`.
+pub struct Builder<T: Value, E: Env> {
+    stacker: Stacker<E>,
+    values: PhantomData<Tree<T, E>>,
+}
+
+impl<T: Value, E: Env> Builder<T, E> {
+    /// Begins a tree whose nodes are allocated with `flags`.
+    #[inline(always)]
+    pub fn new(flags: E::Flags) -> Self {
+        let (stacker, values) = (Stacker::new(flags), PhantomData);
+        Self { stacker, values }
+    }
+
+    /// Adds an entry, which must lie after all others. If it is refused, the others are kept.
+    #[inline(always)]
+    pub fn push(&mut self, range: impl RangeBounds<u64>, value: T) -> Result<(), Refused<T>> {
+        let push = |word| {
+            let (first, last) = ends(range)?;
+            self.stacker.push(Entry::new(first, last, word))
+        };
+        // SAFETY: A push that fails has not taken the word.
+        unsafe { offer(value, push) }
+    }
+
+    /// Returns the tree, which is private.
+    #[inline(always)]
+    pub fn finish(mut self) -> Tree<T, E> {
+        self.take()
+    }
+
+    #[inline]
+    fn take(&mut self) -> Tree<T, E> {
+        // SAFETY: By the invariants; the stacker gives its nodes up.
+        unsafe { Tree::from_top(self.stacker.finish()) }
+    }
+}
+
+impl<T: Value, E: Env> Drop for Builder<T, E> {
+    #[inline]
+    fn drop(&mut self) {
+        self.take();
+    }
+}
+
+impl<T: Value, E: Env> Writer<'_, T, E> {
+    /// Returns a private copy of the tree that shares its values.
+    pub fn duplicate(&mut self, flags: E::Flags) -> Result<Tree<T, E>, Error>
+    where
+        T: Share,
+    {
+        self.copy(flags, |entry| {
+            // SAFETY: The only writer is borrowed exclusively; `RcuValue` covers lock-free readers.
+            Ok(T::share(unsafe { T::borrow_mut(entry.value) }))
+        })
+    }
+
+    /// Returns a private tree with the same ranges, and the values that `convert` makes for them.
+    pub fn duplicate_with<'b, U: Value, X: From<Error>>(
+        &'b self,
+        flags: E::Flags,
+        mut convert: impl FnMut(Entry<T::Ref<'b>>) -> Result<U, X>,
+    ) -> Result<Tree<U, E>, X> {
+        // SAFETY: Nothing is removed while the only writer is borrowed.
+        self.copy(flags, |entry| convert(unsafe { lend::<T>(entry) }))
+    }
+
+    #[inline(always)]
+    fn copy<U: Value, X: From<Error>>(
+        &self,
+        flags: E::Flags,
+        mut convert: impl FnMut(Entry<u64>) -> Result<U, X>,
+    ) -> Result<Tree<U, E>, X> {
+        let flags = self.permitted(flags);
+        if let Top::Bare(Some(word)) = self.tree.root.get() {
+            // A builder would begin with a node, which this tree may not need.
+            let mut tree = Tree::new();
+            let inserted = tree
+                .write()
+                .insert(0..=0, convert(Entry::new(0, 0, word))?, flags);
+            return inserted
+                .map(|()| tree)
+                .map_err(|refused| refused.error.into());
+        }
+        let mut builder = Builder::new(flags);
+        self.tree.root.try_for_each(|entry| {
+            let pushed = builder.push(entry.first..=entry.last, convert(entry)?);
+            pushed.map_err(|refused| X::from(refused.error))
+        })?;
+        Ok(builder.finish())
+    }
+}

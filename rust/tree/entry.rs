@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What operations take and return: ranges, entries and errors.
+
+#![forbid(unsafe_code)]
+
+use core::fmt;
+use core::ops::{Bound, RangeBounds, RangeInclusive};
+
+/// A value and the range that it occupies, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Entry<V> {
+    /// The first index.
+    pub first: u64,
+    /// The last index.
+    pub last: u64,
+    /// The value.
+    pub value: V,
+}
+
+/// An entry, or a whole hole between entries.
+pub type Span<V> = Entry<Option<V>>;
+
+impl<V> Entry<V> {
+    /// Creates an entry.
+    #[inline(always)]
+    pub const fn new(first: u64, last: u64, value: V) -> Self {
+        Self { first, last, value }
+    }
+
+    /// Returns the range.
+    #[inline(always)]
+    pub const fn range(&self) -> RangeInclusive<u64> {
+        self.first..=self.last
+    }
+
+    /// Converts the value, and keeps the range.
+    #[inline(always)]
+    pub fn map<U>(self, convert: impl FnOnce(V) -> U) -> Entry<U> {
+        Entry::new(self.first, self.last, convert(self.value))
+    }
+}
+
+/// Why an operation was refused. The tree is as it was before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// A range is empty or reversed, or a size or an alignment makes no sense: `EINVAL`.
+    InvalidRange,
+    /// The range meets an entry: `EEXIST`.
+    Occupied,
+    /// There is no entry at the index: `ENOENT`.
+    Vacant,
+    /// No hole in the window is large enough: `EBUSY`.
+    NoRoom,
+    /// An allocation failed: `ENOMEM`.
+    NoMemory,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::InvalidRange => "invalid range",
+            Self::Occupied => "the range is occupied",
+            Self::Vacant => "no entry at the index",
+            Self::NoRoom => "no free range is large enough",
+            Self::NoMemory => "out of memory",
+        })
+    }
+}
+
+impl core::error::Error for Error {}
+
+/// An error, with the value that was not stored because of it.
+pub struct Refused<T> {
+    /// The cause.
+    pub error: Error,
+    /// The value, which is the caller's again.
+    pub value: T,
+}
+
+impl<T> fmt::Debug for Refused<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Refused").field(&self.error).finish()
+    }
+}
+
+impl<T> From<Refused<T>> for Error {
+    fn from(refused: Refused<T>) -> Self {
+        refused.error
+    }
+}
+
+/// Returns the first and the last index of a range that has any.
+#[inline(always)]
+pub(super) fn ends(range: impl RangeBounds<u64>) -> Result<(u64, u64), Error> {
+    let first = match range.start_bound() {
+        Bound::Included(&first) => Some(first),
+        Bound::Excluded(before) => before.checked_add(1),
+        Bound::Unbounded => Some(0),
+    };
+    let last = match range.end_bound() {
+        Bound::Included(&last) => Some(last),
+        Bound::Excluded(after) => after.checked_sub(1),
+        Bound::Unbounded => Some(u64::MAX),
+    };
+    match (first, last) {
+        (Some(first), Some(last)) if first <= last => Ok((first, last)),
+        _ => Err(Error::InvalidRange),
+    }
+}

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The tree as an owner: how it is made, who may read and write it, and its end.
+
+use super::raw::{Reclaim, Root, Top};
+use super::{Env, RcuValue, Value, View, Word, Writer};
+use core::marker::PhantomData;
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+/// A map from disjoint ranges of `u64` to values of `T`.
+///
+/// A tree has no lock. A [`Writer`] comes from a `&mut` to it, or from a [`Key`] that the caller
+/// keeps under a lock of their own. Lock-free readers need only a `&` and a read guard.
+///
+/// # Invariants
+///
+/// - Every word in the tree came from `T::into_word`, and the tree owns it.
+/// - At most one `Writer` exists.
+/// - While `mode` is `PRIVATE`, no lock-free reader is in the tree.
+pub struct Tree<T: Value, E: Env> {
+    pub(super) root: Root<E>,
+    /// One of the modes below, plus `ROUND` for each time that readers were allowed.
+    mode: E::Word,
+    /// The number of the valid key. No key has the number 0.
+    key: u64,
+    pub(super) merge_flags: E::Flags,
+    /// Owns `T`, and is invariant in it, since a `&Tree` can be written through.
+    values: PhantomData<core::cell::UnsafeCell<T>>,
+}
+
+const PRIVATE: u64 = 0;
+const READERS: u64 = 1;
+/// New readers are refused, but old ones may remain.
+const CLOSING: u64 = 2;
+const ROUND: u64 = 4;
+
+// SAFETY: As for a mutex: a `&Tree` gives values to one writer at a time. It gives them to several
+// threads only through `read`, which asks for `T: Sync`.
+unsafe impl<T: Value + Send, E: Env> Sync for Tree<T, E> {}
+
+/// The right to write to one tree, for the caller's own lock to protect.
+pub struct Key(u64);
+
+impl<T: Value, E: Env> Tree<T, E> {
+    /// Creates an empty tree that is private: it has no lock-free readers, and frees nodes at once.
+    #[inline]
+    pub fn new() -> Self {
+        // SAFETY: There are no words.
+        unsafe { Self::from_top(Top::Bare(None)) }
+    }
+
+    /// Creates an empty tree that allows lock-free readers.
+    #[inline]
+    pub fn with_readers() -> Self
+    where
+        T: RcuValue<E>,
+    {
+        let mut tree = Self::new();
+        tree.write().allow_readers();
+        tree
+    }
+
+    /// # Safety
+    ///
+    /// The caller owns the nodes, and their words, which came from `T::into_word`.
+    #[inline]
+    pub(super) unsafe fn from_top(top: Top<'_, E>) -> Self {
+        // INVARIANT: The caller vouches for the words, and nobody has seen the tree.
+        Self {
+            root: Root::new(top),
+            mode: E::Word::new(PRIVATE),
+            key: 0,
+            merge_flags: E::NOWAIT,
+            values: PhantomData,
+        }
+    }
+
+    /// Sets the flags for the nodes that an erase allocates if it can, to merge sparse ones.
+    ///
+    /// A merge never sleeps. This is for a tree whose nodes are charged to a memory cgroup.
+    #[inline]
+    pub fn merging_with(mut self, flags: E::Flags) -> Self {
+        self.merge_flags = E::nowait(flags);
+        self
+    }
+
+    /// Whether the tree has no entry. It may be called from any context, without a guard.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.root.is_empty()
+    }
+
+    /// Reads without a lock, from any context. It gives `None` while the tree is private.
+    #[inline(always)]
+    pub fn read<'a>(&'a self, _guard: &'a E::ReadGuard) -> Option<View<'a, T, E>>
+    where
+        T: RcuValue<E>,
+    {
+        // Pairs with the release in `allow_readers`: what was freed before is out of reach.
+        let allowed = self.mode.load(Acquire) & READERS != 0;
+        // SAFETY: The tree turns private only a grace period after this load, so until the guard
+        // is dropped nodes are retired rather than freed. `RcuValue` covers the values.
+        allowed.then(|| unsafe { View::new(&self.root) })
+    }
+
+    /// Writes to a tree that nobody else can see meanwhile.
+    #[inline(always)]
+    pub fn write(&mut self) -> Writer<'_, T, E> {
+        // SAFETY: The exclusive borrow excludes other writers.
+        unsafe { Writer::new(self, None) }
+    }
+
+    /// Returns the key to [`Tree::write_with`]. Earlier keys to this tree stop working.
+    pub fn key(&mut self) -> Key {
+        static LAST_KEY: AtomicU64 = AtomicU64::new(0);
+        self.key = LAST_KEY.fetch_add(1, Relaxed) + 1;
+        Key(self.key)
+    }
+
+    /// Writes to a tree that readers can see. It gives `None` if `key` is not this tree's.
+    #[inline(always)]
+    pub fn write_with<'a>(&'a self, key: &'a mut Key) -> Option<Writer<'a, T, E>> {
+        // SAFETY: Only this key has the number, and it is borrowed exclusively. The other way to
+        // a writer needs a `&mut` to the tree.
+        (key.0 == self.key).then(|| unsafe { Writer::new(self, None) })
+    }
+
+    /// Refuses new lock-free readers, and waits for a grace period. Nodes are then freed at once,
+    /// unless a writer has allowed readers again.
+    pub fn make_private(&self) {
+        let closing = loop {
+            let mode = self.mode.load(Relaxed);
+            let closing = mode / ROUND * ROUND + CLOSING;
+            if mode % ROUND == PRIVATE {
+                return;
+            } else if self.mode.compare_exchange(mode, closing, AcqRel) {
+                break closing;
+            }
+        };
+        E::synchronize();
+        // Pairs with the acquire in `reclaim`. INVARIANT: The readers of this round are done.
+        self.mode
+            .compare_exchange(closing, closing - CLOSING + PRIVATE, AcqRel);
+    }
+
+    /// Only for the writer, which would otherwise go on freeing nodes at once.
+    pub(super) fn allow_readers(&self) {
+        let round = (self.mode.load(Relaxed) / ROUND * ROUND).wrapping_add(ROUND);
+        // Pairs with the acquire in `read`.
+        self.mode.store(round + READERS, Release);
+    }
+
+    #[inline(always)]
+    pub(super) fn reclaim(&self) -> Reclaim {
+        // Pairs with the release in `make_private`: freeing comes after the grace period.
+        match self.mode.load(Acquire) % ROUND {
+            PRIVATE => Reclaim::Now,
+            _ => Reclaim::AfterGracePeriod,
+        }
+    }
+}
+
+impl<T: Value, E: Env> Default for Tree<T, E> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<T: Value, E: Env> Drop for Tree<T, E> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_empty() {
+            // INVARIANT: A reader would borrow the tree, so there is none.
+            self.mode.store(PRIVATE, Relaxed);
+            self.write().replace_all(Self::new());
+        }
+    }
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Iteration over a window, from both ends.
+
+use super::raw::{Parent, RawEntry, Walker};
+use super::value::lend;
+use super::{Entry, Env, Value, View};
+
+/// The entries that meet a window, in order.
+///
+/// Beside a writer, it yields every entry that stays in place meanwhile, and no index twice: an
+/// entry that has grown over indices that were already yielded comes without those.
+pub struct Iter<'a, T: Value, E: Env> {
+    view: View<'a, T, E>,
+    /// What is left of the window. It is reversed once nothing is.
+    min: u64,
+    max: u64,
+    /// For the front and for the back: where it stands, and whether it has yielded an entry.
+    ends: [(Walker<'a, E, Parent<'a, E>>, bool); 2],
+}
+
+impl<'a, T: Value, E: Env> Iter<'a, T, E> {
+    #[inline(always)]
+    pub(super) fn new(view: View<'a, T, E>, window: Option<(u64, u64)>) -> Self {
+        let (min, max) = window.unwrap_or((u64::MAX, 0));
+        let ends = [(Walker::new(), false), (Walker::new(), false)];
+        Self {
+            view,
+            min,
+            max,
+            ends,
+        }
+    }
+
+    #[inline(always)]
+    fn advance<const BACK: bool>(&mut self) -> Option<Entry<T::Ref<'a>>> {
+        let entry = match self.ends[usize::from(BACK)].0.step::<BACK>() {
+            Some(entry) if self.shrink::<BACK>(entry) => entry,
+            _ => self.search::<BACK>()?,
+        };
+        // SAFETY: By the invariants of the view.
+        Some(unsafe { lend::<T>(entry) })
+    }
+
+    /// Takes `entry` out of the window, unless that would use the window up.
+    #[inline(always)]
+    fn shrink<const BACK: bool>(&mut self, entry: RawEntry) -> bool {
+        if BACK && entry.first > self.min {
+            self.max = entry.first - 1;
+        } else if !BACK && entry.last < self.max {
+            self.min = entry.last + 1;
+        } else {
+            return false;
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn search<const BACK: bool>(&mut self) -> Option<RawEntry> {
+        let (root, min, max) = (self.view.root, self.min, self.max);
+        let walker = &mut self.ends[usize::from(BACK)].0;
+        let found = match BACK {
+            _ if min > max => None,
+            true => walker.last(root, min, max),
+            false => walker.first(root, min, max),
+        };
+        if !found.is_some_and(|entry| self.shrink::<BACK>(entry)) {
+            (self.min, self.max) = (u64::MAX, 0);
+        }
+        let mut entry = found?;
+        if self.ends[0].1 {
+            entry.first = entry.first.max(min);
+        }
+        if self.ends[1].1 {
+            entry.last = entry.last.min(max);
+        }
+        self.ends[usize::from(BACK)].1 = true;
+        Some(entry)
+    }
+}
+
+impl<'a, T: Value, E: Env> Iterator for Iter<'a, T, E> {
+    type Item = Entry<T::Ref<'a>>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        self.advance::<false>()
+    }
+}
+
+impl<T: Value, E: Env> DoubleEndedIterator for Iter<'_, T, E> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<Self::Item> {
+        self.advance::<true>()
+    }
+}
+
+impl<T: Value, E: Env> core::iter::FusedIterator for Iter<'_, T, E> {}

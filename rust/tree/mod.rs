@@ -1,0 +1,37 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The maple tree: a B-tree from disjoint ranges of `u64` to values, with lock-free readers.
+//!
+//! A [`Tree`] is read through a [`View`] and changed through a [`Writer`]. It has no lock of its
+//! own, and takes its memory and its grace periods from an [`Env`], so this module needs nothing
+//! but `core`.
+//!
+//! The types here add ownership and lifetimes to `raw`, which holds the algorithm.
+
+mod builder;
+mod cursor;
+mod entry;
+mod env;
+mod handle;
+mod inspect;
+mod iter;
+pub(crate) mod raw;
+mod rcu_arc;
+mod reserve;
+mod value;
+mod view;
+mod writer;
+
+pub use builder::Builder;
+pub use cursor::{Cursor, Paused, Position};
+pub use entry::{Entry, Error, Refused, Span};
+pub use env::{Deferred, Env, Event, Word};
+pub use handle::{Key, Tree};
+pub use inspect::NodeInfo;
+pub use iter::Iter;
+pub use raw::{Flaw, Node, Stats};
+pub use rcu_arc::{OwnedRef, RcuArc, RcuRef};
+pub use reserve::{Prepared, Reservation};
+pub use value::{RcuValue, Share, Value};
+pub use view::View;
+pub use writer::Writer;

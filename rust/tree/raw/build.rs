@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Building a tree from entries in order, from the leaves up, with every node full.
+
+use super::leaf::Leaf;
+use super::node::{Child, Inner, Kind, Link, Root, Top};
+use super::pool::Pool;
+use super::stack::Stack;
+use super::visit::Visit;
+use super::{RawEntry, MAX_DEPTH};
+use crate::tree::{Entry, Env, Error};
+
+/// A node that is being filled.
+#[derive(Clone, Copy)]
+struct Open<K> {
+    node: K,
+    min: u64,
+    len: u32,
+}
+
+impl<K> Open<K> {
+    #[inline(always)]
+    fn new<E: Env>(pool: &mut Pool<E>, min: u64) -> Option<Self>
+    where
+        K: Kind<'static, E>,
+    {
+        let node = K::draft(pool.take()?);
+        Some(Self { node, min, len: 0 })
+    }
+
+    #[inline(always)]
+    fn push<E: Env>(&mut self, item: K::Item)
+    where
+        K: Kind<'static, E>,
+    {
+        self.node.put(self.len, item);
+        self.len = self.len.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    fn seal<E: Env>(self, max: u64) -> Child<'static, E>
+    where
+        K: Kind<'static, E>,
+    {
+        self.node.seal(self.len, self.min, max)
+    }
+}
+
+/// The right edge of a tree under construction. Its nodes leak unless it is finished.
+pub(crate) struct Stacker<E: Env> {
+    leaf: Option<Open<Leaf<'static, E>>>,
+    /// From the leaf's parent upward. Each has room for the open node below it.
+    above: Stack<Open<Inner<'static, E>>>,
+    /// The last index of the last entry.
+    end: u64,
+    flags: E::Flags,
+}
+
+impl<E: Env> Stacker<E> {
+    #[inline(always)]
+    pub(crate) fn new(flags: E::Flags) -> Self {
+        Self {
+            leaf: None,
+            above: Stack::new(),
+            end: 0,
+            flags,
+        }
+    }
+
+    /// Adds an entry after all others, or changes nothing.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, entry: RawEntry) -> Result<(), Error> {
+        let leaf = match &mut self.leaf {
+            Some(_) if entry.first <= self.end => return Err(Error::InvalidRange),
+            Some(leaf) if leaf.len < Leaf::<E>::CAPACITY => leaf,
+            _ => {
+                let leaf = self.next_leaf().ok_or(Error::NoMemory)?;
+                self.leaf.insert(leaf)
+            }
+        };
+        leaf.push(entry);
+        self.end = entry.last;
+        Ok(())
+    }
+
+    /// Closes the full leaf, and those of its ancestors that it fills, and returns a new leaf.
+    #[inline(never)]
+    fn next_leaf(&mut self) -> Option<Open<Leaf<'static, E>>> {
+        let mut pool = Pool::new();
+        let Some(leaf) = self.leaf else {
+            pool.fill(1, self.flags);
+            return Open::new(&mut pool, 0);
+        };
+        let is_full = |open: &&Open<_>| open.len + 1 == Inner::<E>::CAPACITY;
+        let full = self.above.iter().take_while(is_full).count();
+        let new_root = full == self.above.len();
+        if full == MAX_DEPTH || !pool.fill(1 + full + usize::from(new_root), self.flags) {
+            return None;
+        }
+        if new_root {
+            self.above.push(Open::new(&mut pool, 0)?);
+        }
+        let (max, min) = (self.end, self.end.wrapping_add(1));
+        let mut child = leaf.seal(max);
+        for (level, open) in self.above.iter_mut().enumerate() {
+            open.push(child);
+            if level == full {
+                break;
+            }
+            child = core::mem::replace(open, Open::new(&mut pool, min)?).seal(max);
+        }
+        Open::new(&mut pool, min)
+    }
+
+    /// Returns the tree, and begins another.
+    #[inline]
+    pub(crate) fn finish(&mut self) -> Top<'static, E> {
+        let Some(leaf) = self.leaf.take() else {
+            return Top::Bare(None);
+        };
+        let mut child = leaf.seal(u64::MAX);
+        if let (0, Some(bare)) = (self.end, Top::bare(leaf.node.entry(0))) {
+            // SAFETY: The leaf, which holds the only entry, was never published, and is forgotten.
+            unsafe { E::free_node(child.link().node().into()) };
+            return bare;
+        }
+        for open in self.above.iter_mut() {
+            open.push(child);
+            child = open.seal(u64::MAX);
+        }
+        self.above.clear();
+        Top::Node(child.link())
+    }
+}
+
+impl<E: Env> Root<E> {
+    /// Calls `each` on all entries in order, until it fails. Writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn try_for_each<X>(
+        &self,
+        mut each: impl FnMut(RawEntry) -> Result<(), X>,
+    ) -> Result<(), X> {
+        let top: Link<'_, E> = match self.get() {
+            Top::Bare(None) => return Ok(()),
+            Top::Bare(Some(value)) => return each(Entry::new(0, 0, value)),
+            Top::Node(top) => top,
+        };
+        let mut result = Ok(());
+        top.visit_all(|visit| {
+            if let (Visit::Leaf(leaf, _), true) = (visit, result.is_ok()) {
+                result = leaf.items(0, leaf.len()).try_for_each(&mut each);
+            }
+        });
+        result
+    }
+}

@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The algorithm, on plain words. The typed interface and the C interface are layers over it.
+//!
+//! Four rules keep lock-free readers correct:
+//!
+//! 1. A node covers one range for its whole life, and no entry crosses the edge of a leaf.
+//! 2. A leaf is edited by filling free slots and publishing a new order, with one store.
+//! 3. Any other change builds its nodes aside and publishes them, with one store.
+//! 4. A leaf that was replaced is marked dead, and every node outlives its readers.
+
+mod build;
+mod edit;
+mod gap;
+mod leaf;
+mod node;
+mod order;
+mod plan;
+mod pool;
+mod splice;
+mod stack;
+mod validate;
+mod visit;
+mod walk;
+
+pub(crate) use build::Stacker;
+pub(crate) use edit::{Editor, Reclaim, Shortage, Values};
+pub(crate) use gap::Request;
+pub use node::Node;
+pub(crate) use node::{Kind, Root, Top};
+pub(crate) use pool::Pool;
+pub use validate::{Flaw, Stats};
+pub(crate) use visit::Visit;
+pub(crate) use walk::{Parent, Path, Walker};
+
+/// The most levels of inner nodes. Ten million entries need six or seven.
+const MAX_DEPTH: usize = 12;
+
+/// The most nodes that one store can need: three on each level, and the leaves' is one.
+pub(crate) const MAX_NODES_PER_STORE: usize = plan::MAX_PIECES * (MAX_DEPTH + 1);
+
+/// An entry whose value is a plain word.
+pub(crate) type RawEntry = super::Entry<u64>;
+
+/// A range to store a word in, or to clear.
+pub(crate) type Edit = super::Span<u64>;

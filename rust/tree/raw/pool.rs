@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Nodes that were allocated ahead of a write, so that the write itself cannot fail.
+
+use super::node::Node;
+use super::{Shortage, MAX_NODES_PER_STORE};
+use crate::tree::Env;
+use core::ptr::NonNull;
+
+/// A list of unused nodes, which it frees when it is dropped. Empty, it is a null pointer.
+///
+/// # Invariants
+///
+/// The pool owns each node of the list. A node's word `NEXT` is the address of the next one, or
+/// zero, and its word `COUNT` is the length of the list from there on.
+#[repr(transparent)]
+pub(crate) struct Pool<E: Env>(Option<NonNull<Node<E>>>);
+
+const NEXT: usize = 0;
+const COUNT: usize = 1;
+
+// SAFETY: The pool owns its nodes, which any thread may use and free.
+unsafe impl<E: Env> Send for Pool<E> {}
+// SAFETY: A shared pool only tells its length.
+unsafe impl<E: Env> Sync for Pool<E> {}
+
+impl<E: Env> Pool<E> {
+    #[inline(always)]
+    pub(crate) const fn new() -> Self {
+        Self(None)
+    }
+
+    #[inline(always)]
+    fn head(&self) -> Option<&Node<E>> {
+        // SAFETY: The pool owns the node, by the invariants.
+        self.0.map(|node| unsafe { node.as_ref() })
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.head().map_or(0, |node| node.get(COUNT) as usize)
+    }
+
+    /// Allocates until the pool holds `count` nodes, and says whether it does.
+    #[inline]
+    pub(crate) fn fill(&mut self, count: usize, flags: E::Flags) -> bool {
+        for _ in self.len()..count {
+            let Some(node) = E::alloc_node(flags) else {
+                return false;
+            };
+            // SAFETY: The node has just been allocated.
+            self.give(unsafe { node.as_ref() });
+        }
+        true
+    }
+
+    /// Allocates what a write lacked, and says whether that worked.
+    #[inline]
+    pub(crate) fn mend(&mut self, Shortage(count): Shortage, flags: E::Flags) -> bool {
+        count <= MAX_NODES_PER_STORE && self.fill(count, flags)
+    }
+
+    /// Moves all nodes of `other` into this pool.
+    pub(crate) fn absorb(&mut self, mut other: Self) {
+        if self.len() < other.len() {
+            core::mem::swap(self, &mut other);
+        }
+        while let Some(node) = other.take() {
+            self.give(node);
+        }
+    }
+
+    #[inline(always)]
+    fn give(&mut self, node: &Node<E>) {
+        // INVARIANT: Both callers own the node, and it is linked here.
+        node.set(NEXT, self.head().map_or(0, Node::address));
+        node.set(COUNT, (self.len() as u64).wrapping_add(1));
+        self.0 = Some(node.into());
+    }
+
+    /// Gives up a node, which lives until the caller or the tree that it joins frees it.
+    #[inline(always)]
+    pub(super) fn take<'a>(&mut self) -> Option<&'a Node<E>> {
+        // SAFETY: The pool owns the node, by the invariants, and forgets it below.
+        let node = unsafe { self.0?.as_ref() };
+        let next = node.get(NEXT);
+        // SAFETY: By the invariants, this is the address of a node that the pool owns.
+        self.0 = (next != 0).then(|| unsafe { Node::at(next) }.into());
+        Some(node)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn free_all(head: NonNull<Node<E>>) {
+        let mut pool = core::mem::ManuallyDrop::new(Self(Some(head)));
+        while let Some(node) = pool.take() {
+            // SAFETY: The node was the pool's alone, and it came from `alloc_node`.
+            unsafe { E::free_node(node.into()) };
+        }
+    }
+}
+
+impl<E: Env> Drop for Pool<E> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(head) = self.0 {
+            Self::free_all(head);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Going through the nodes of a tree in order, without recursion. Writers must be excluded.
+
+#![forbid(unsafe_code)]
+
+use super::leaf::Leaf;
+use super::node::{Inner, Link};
+use super::stack::Stack;
+use crate::tree::Env;
+
+/// One step of [`Link::visit`].
+pub(crate) enum Visit<'a, E: Env> {
+    /// An inner node, before its children, with its place in its parent.
+    Enter(Inner<'a, E>, Seat<'a, E>),
+    Leaf(Leaf<'a, E>, Seat<'a, E>),
+    /// An inner node, after its children. It is not touched again.
+    Leave(Inner<'a, E>),
+}
+
+/// A node's parent and its rank there, unless it is the top of the visit.
+pub(crate) type Seat<'a, E> = Option<(Inner<'a, E>, u32)>;
+
+impl<'a, E: Env> Link<'a, E> {
+    /// Visits this node and, at each depth below it, the children of visited nodes that meet the
+    /// range that `window` gives for that depth.
+    #[inline(always)]
+    pub(crate) fn visit(
+        self,
+        window: impl Fn(usize) -> (u64, u64),
+        mut each: impl FnMut(Visit<'a, E>),
+    ) {
+        // Each level keeps its node, and the ranks of its children that are still to come.
+        let mut levels = Stack::<(Inner<'a, E>, u32, u32)>::new();
+        let (mut link, mut seat) = (self, None);
+        loop {
+            match link {
+                Link::Leaf(leaf) => each(Visit::Leaf(leaf, seat)),
+                Link::Inner(inner) => {
+                    each(Visit::Enter(inner, seat));
+                    let ((min, max), (low, high)) = (inner.bounds(), window(levels.len() + 1));
+                    let rank = |index: u64| inner.search(index.max(min).min(max));
+                    levels.push((
+                        inner,
+                        rank(low),
+                        rank(high) + u32::from(low <= max && min <= high),
+                    ));
+                }
+            }
+            loop {
+                match levels.last_mut() {
+                    None => return,
+                    Some((inner, next, end)) if *next < *end => {
+                        (link, seat) = (inner.child(*next), Some((*inner, *next)));
+                        *next += 1;
+                        break;
+                    }
+                    Some(&mut (inner, ..)) => {
+                        levels.pop();
+                        each(Visit::Leave(inner));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Visits this node and all below it.
+    #[inline(always)]
+    pub(crate) fn visit_all(self, each: impl FnMut(Visit<'a, E>)) {
+        self.visit(|_| (0, u64::MAX), each);
+    }
+}

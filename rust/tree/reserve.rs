@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Getting the memory for a write before the point where it may no longer fail.
+
+use super::entry::ends;
+use super::raw::{Edit, Pool, Shortage, MAX_NODES_PER_STORE};
+use super::value::{offer, sharing};
+use super::{Entry, Env, Error, Refused, Share, Value, Writer};
+use core::ops::RangeBounds;
+
+/// Nodes for writes to come, whatever happens to the tree meanwhile. Dropping it frees the rest.
+pub struct Reservation<E: Env>(Pool<E>);
+
+impl<E: Env> Reservation<E> {
+    /// Allocates enough for any `count` stores or clears, which is far more than most need.
+    pub fn for_stores(count: usize, flags: E::Flags) -> Result<Self, Error> {
+        Self::of_nodes(
+            count
+                .checked_mul(MAX_NODES_PER_STORE)
+                .ok_or(Error::NoMemory)?,
+            flags,
+        )
+    }
+
+    /// Allocates `count` nodes; see [`Prepared::nodes`].
+    pub fn of_nodes(count: usize, flags: E::Flags) -> Result<Self, Error> {
+        let mut pool = Pool::new();
+        pool.fill(count, flags)
+            .then_some(Self(pool))
+            .ok_or(Error::NoMemory)
+    }
+
+    /// Returns how many nodes are left.
+    pub fn nodes(&self) -> usize {
+        self.0.len()
+    }
+}
+
+impl<T: Value, E: Env> Writer<'_, T, E> {
+    /// Gives this writer nodes to use before it allocates any.
+    #[inline]
+    pub fn supply(&mut self, reservation: Reservation<E>) {
+        self.pool.absorb(reservation.0);
+    }
+
+    /// Takes back the nodes that were not used.
+    #[inline]
+    pub fn take_reservation(&mut self) -> Reservation<E> {
+        Reservation(core::mem::replace(&mut self.pool, Pool::new()))
+    }
+
+    /// After a write failed for lack of memory, releases the writer and its lock, and allocates
+    /// with `flags` what that write needed. The tree may change before the next attempt.
+    #[cold]
+    pub fn unlock_and_reserve(mut self, flags: E::Flags) -> Result<Reservation<E>, Error> {
+        let (mut nodes, shortage) = (self.take_reservation(), self.shortage);
+        drop(self);
+        // If nodes were not what was lacking, another attempt would only fail again.
+        let mended = shortage.0 > 0 && nodes.0.mend(shortage, flags);
+        mended.then_some(nodes).ok_or(Error::NoMemory)
+    }
+}
+
+impl<'a, T: Share, E: Env> Writer<'a, T, E> {
+    /// Allocates exactly the nodes that storing `value` in `range` needs, and changes nothing yet.
+    #[inline]
+    pub fn prepare_store(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        value: T,
+        flags: E::Flags,
+    ) -> Result<Prepared<'_, 'a, T, E>, Refused<T>> {
+        let prepare = |word| self.prepare(range, Some(word), flags);
+        // SAFETY: Without a `Prepared`, nothing has taken the word.
+        unsafe { offer(value, prepare) }
+    }
+
+    /// Allocates exactly the nodes that clearing `range` needs, and changes nothing yet.
+    #[inline]
+    pub fn prepare_clear(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        flags: E::Flags,
+    ) -> Result<Prepared<'_, 'a, T, E>, Error> {
+        self.prepare(range, None, flags)
+    }
+
+    #[inline(always)]
+    fn prepare(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        word: Option<u64>,
+        flags: E::Flags,
+    ) -> Result<Prepared<'_, 'a, T, E>, Error> {
+        let (first, last) = ends(range)?;
+        let edit = Entry::new(first, last, word);
+        let nodes = self.editor(flags).nodes_needed(edit);
+        if nodes > 0 && !self.pool.mend(Shortage(nodes), self.permitted(flags)) {
+            self.shortage = Shortage(nodes);
+            return Err(Error::NoMemory);
+        }
+        // INVARIANT: The caller owned the word, and the nodes are in the pool.
+        Ok(Prepared {
+            writer: self,
+            edit,
+            nodes,
+        })
+    }
+}
+
+/// A write that can no longer fail. Dropping it leaves the tree as it is, and drops the value.
+///
+/// # Invariants
+///
+/// It owns the word of `edit`, if there is one, and the writer's pool has the nodes for `edit`.
+#[must_use]
+pub struct Prepared<'w, 'a, T: Share, E: Env> {
+    writer: &'w mut Writer<'a, T, E>,
+    edit: Edit,
+    nodes: usize,
+}
+
+impl<T: Share, E: Env> Prepared<'_, '_, T, E> {
+    /// Returns how many nodes the write takes.
+    pub fn nodes(&self) -> usize {
+        self.nodes
+    }
+
+    /// Does the write, and passes the entries that it removes to `removed`, in order.
+    #[inline]
+    pub fn commit(mut self, removed: impl FnMut(Entry<T>)) {
+        let edit = Entry {
+            value: self.edit.value.take(),
+            ..self.edit
+        };
+        let flags = self.writer.tree.merge_flags;
+        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
+        let values = unsafe { sharing(removed) };
+        // Nothing could change the tree since the nodes were counted, so they suffice.
+        let _ = self.writer.apply(edit, flags, values);
+    }
+
+    /// Gives the write up, and returns its value. The writer keeps the nodes.
+    pub fn cancel(mut self) -> Option<T> {
+        self.take_value()
+    }
+
+    #[inline(always)]
+    fn take_value(&mut self) -> Option<T> {
+        // SAFETY: By the invariants, this owned the word.
+        self.edit
+            .value
+            .take()
+            .map(|word| unsafe { T::from_word(word) })
+    }
+}
+
+impl<T: Share, E: Env> Drop for Prepared<'_, '_, T, E> {
+    #[inline]
+    fn drop(&mut self) {
+        self.take_value();
+    }
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reading a tree, without a lock or as its writer.
+
+use super::entry::ends;
+use super::raw::Root;
+use super::value::lend;
+use super::{Cursor, Entry, Env, Iter, Paused, Position, Value};
+use core::marker::PhantomData;
+use core::ops::RangeBounds;
+
+/// The right to read a tree, and to borrow its values, for `'a`.
+///
+/// Beside a writer, each answer is one that was true at some moment during the call. A window is
+/// any range of indices; an entry that it meets is returned whole.
+///
+/// # Invariants
+///
+/// For `'a`, the nodes that can be reached from `root` stay valid, and the words found in them
+/// may be borrowed as `T`.
+pub struct View<'a, T: Value, E: Env> {
+    pub(super) root: &'a Root<E>,
+    /// Stays on the thread of the guard or the writer.
+    values: PhantomData<(&'a T, *mut T)>,
+}
+
+impl<'a, T: Value, E: Env> View<'a, T, E> {
+    /// # Safety
+    ///
+    /// The invariants hold.
+    #[inline(always)]
+    pub(super) unsafe fn new(root: &'a Root<E>) -> Self {
+        let values = PhantomData;
+        Self { root, values }
+    }
+
+    /// Returns the entry at `index`.
+    #[inline(always)]
+    pub fn load(self, index: u64) -> Option<Entry<T::Ref<'a>>> {
+        // SAFETY: By the invariants.
+        self.root
+            .load(index)
+            .map(|entry| unsafe { lend::<T>(entry) })
+    }
+
+    /// Returns the lowest entry that meets `window`.
+    #[inline]
+    pub fn first(self, window: impl RangeBounds<u64>) -> Option<Entry<T::Ref<'a>>> {
+        self.cursor().find(window)
+    }
+
+    /// Returns the highest entry that meets `window`.
+    #[inline]
+    pub fn last(self, window: impl RangeBounds<u64>) -> Option<Entry<T::Ref<'a>>> {
+        self.cursor().find_back(window)
+    }
+
+    /// Iterates over the entries that meet `window`, from either end.
+    #[inline(always)]
+    pub fn iter(self, window: impl RangeBounds<u64>) -> Iter<'a, T, E> {
+        Iter::new(self, ends(window).ok())
+    }
+
+    /// Returns a cursor that stands nowhere yet.
+    #[inline(always)]
+    pub fn cursor(self) -> Cursor<'a, T, E> {
+        self.resume(Paused::NOWHERE)
+    }
+
+    /// Returns a cursor that stands where another was paused.
+    #[inline(always)]
+    pub fn resume(self, paused: Paused) -> Cursor<'a, T, E> {
+        // SAFETY: A new position remembers no node.
+        unsafe { Cursor::new(self, Position::new(paused)) }
+    }
+}
+
+impl<T: Value, E: Env> Clone for View<'_, T, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T: Value, E: Env> Copy for View<'_, T, E> {}

@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Changing a tree.
+
+use super::entry::ends;
+use super::raw::{Edit, Editor, Path, Pool, Request, Shortage, Values};
+use super::value::{offer, sharing, whole};
+use super::{Cursor, Entry, Env, Error, Paused, Position, RcuValue, Refused};
+use super::{Share, Tree, Value, View};
+use core::marker::PhantomData;
+use core::ops::RangeBounds;
+
+/// The sole right to change a tree.
+///
+/// A writer is also a cursor: it stands where its [`Writer::cursor`] or its last write left it,
+/// and a write near there does not walk from the root again.
+///
+/// A write that fails changes nothing. One that fits into its leaf allocates nothing; the others
+/// take their nodes from a [`super::Reservation`] if there is one, or allocate them with `flags`.
+///
+/// # Invariants
+///
+/// This is the tree's only writer. `position` remembers no node but live ones of the tree.
+pub struct Writer<'a, T: Value, E: Env> {
+    pub(super) tree: &'a Tree<T, E>,
+    position: Position<'a, E>,
+    pub(super) pool: Pool<E>,
+    /// What the last write that failed for lack of memory needed.
+    pub(super) shortage: Shortage,
+    /// Comes last, to be released last.
+    lock: Option<E::LockGuard<'a>>,
+    not_shared: PhantomData<*mut T>,
+}
+
+impl<'a, T: Value, E: Env> Writer<'a, T, E> {
+    /// # Safety
+    ///
+    /// No other writer of `tree` exists while this one does.
+    #[inline(always)]
+    pub(crate) unsafe fn new(tree: &'a Tree<T, E>, lock: Option<E::LockGuard<'a>>) -> Self {
+        Self {
+            tree,
+            position: Position::new(Paused::NOWHERE),
+            pool: Pool::new(),
+            shortage: Shortage(0),
+            lock,
+            not_shared: PhantomData,
+        }
+    }
+
+    /// Reads the tree, whether or not it allows lock-free readers.
+    #[inline(always)]
+    pub fn view(&self) -> View<'_, T, E> {
+        // SAFETY: Nothing is freed or removed while the only writer is borrowed.
+        unsafe { View::new(&self.tree.root) }
+    }
+
+    /// Returns the cursor that moves this writer.
+    #[inline(always)]
+    pub fn cursor<'b>(&'b mut self) -> Cursor<'b, T, E, &'b mut Position<'b, E>> {
+        let position = core::ptr::from_mut(&mut self.position);
+        // SAFETY: As in `view`. The position remembers only live nodes of this tree, before and
+        // after the cursor has moved it, so its lifetime may be shortened behind a `&mut`.
+        unsafe { Cursor::new(View::new(&self.tree.root), &mut *position.cast()) }
+    }
+
+    /// Returns the entry at `index`, with its value lent mutably if the type allows that.
+    #[inline]
+    pub fn get_mut(&mut self, index: u64) -> Option<Entry<T::Mut<'_>>> {
+        let entry = self.position.roam().first(&self.tree.root, index, index)?;
+        // SAFETY: The only writer is borrowed exclusively; `RcuValue` covers lock-free readers.
+        Some(entry.map(|word| unsafe { T::borrow_mut(word) }))
+    }
+
+    /// Stores `value` in `range`, if all of that is free.
+    #[inline(always)]
+    pub fn insert(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        value: T,
+        flags: E::Flags,
+    ) -> Result<(), Refused<T>> {
+        let range = ends(range).and_then(|(first, last)| {
+            match self.position.roam().first(&self.tree.root, first, last) {
+                Some(_) => Err(Error::Occupied),
+                None => Ok((first, last)),
+            }
+        });
+        // SAFETY: The write is of this tree, and it meets no entry.
+        self.put(range, value, flags, unsafe { whole::<T>(drop) })
+    }
+
+    /// Gives the entry at `index` another value, and returns the old one. It needs no memory.
+    #[inline(always)]
+    pub fn replace(&mut self, index: u64, value: T) -> Result<Entry<T>, Refused<T>> {
+        let entry = self.position.roam().first(&self.tree.root, index, index);
+        let Some(Entry {
+            first,
+            last,
+            value: old,
+        }) = entry
+        else {
+            let error = Error::Vacant;
+            return Err(Refused { error, value });
+        };
+        self.put(Ok((first, last)), value, self.tree.merge_flags, ())?;
+        // SAFETY: The write removed this word, and gave it to nobody.
+        Ok(Entry::new(first, last, unsafe { T::from_word(old) }))
+    }
+
+    /// Removes the whole entry at `index`. It needs no memory.
+    #[inline(always)]
+    pub fn erase(&mut self, index: u64) -> Option<Entry<T>> {
+        let entry = self.position.roam().first(&self.tree.root, index, index)?;
+        let mut erased = None;
+        // SAFETY: The write is of this tree, and of one whole entry.
+        let values = unsafe { whole::<T>(|entry| erased = Some(entry)) };
+        self.apply(entry.map(|_| None), self.tree.merge_flags, values)
+            .ok()?;
+        erased
+    }
+
+    /// Removes every entry that meets `window`, whole, and passes them to `removed` in order.
+    ///
+    /// It works without memory too, but then readers may see one leaf emptied after another.
+    pub fn drain(&mut self, window: impl RangeBounds<u64>, removed: impl FnMut(Entry<T>)) {
+        if let Ok((min, max)) = ends(window) {
+            // SAFETY: The writes are of this tree, and of whole entries.
+            let mut values = unsafe { whole::<T>(removed) };
+            self.editor(self.tree.merge_flags)
+                .drain(min, max, &mut values);
+        }
+    }
+
+    /// Returns the lowest multiple of `align` at which `size` indices inside `window` are free.
+    #[inline]
+    pub fn gap(
+        &mut self,
+        size: u64,
+        window: impl RangeBounds<u64>,
+        align: u64,
+    ) -> Result<u64, Error> {
+        self.search::<false>(size, ends(window)?, align)
+    }
+
+    /// Returns the highest multiple of `align` at which `size` indices inside `window` are free.
+    #[inline]
+    pub fn gap_back(
+        &mut self,
+        size: u64,
+        window: impl RangeBounds<u64>,
+        align: u64,
+    ) -> Result<u64, Error> {
+        self.search::<true>(size, ends(window)?, align)
+    }
+
+    /// Stores `value` in the lowest `size` free indices inside `window`, and returns the first.
+    pub fn alloc(
+        &mut self,
+        size: u64,
+        window: impl RangeBounds<u64>,
+        value: T,
+        flags: E::Flags,
+    ) -> Result<u64, Refused<T>> {
+        let first = self.gap(size, window, 1);
+        self.claim(first, size, value, flags)
+    }
+
+    /// Stores `value` in the highest `size` free indices inside `window`, and returns the first.
+    pub fn alloc_back(
+        &mut self,
+        size: u64,
+        window: impl RangeBounds<u64>,
+        value: T,
+        flags: E::Flags,
+    ) -> Result<u64, Refused<T>> {
+        let first = self.gap_back(size, window, 1);
+        self.claim(first, size, value, flags)
+    }
+
+    /// Stores `value` at the first free index of `window` from `next` on, or else from the start of
+    /// the window. Returns that index, and moves `next` past it.
+    pub fn alloc_cyclic(
+        &mut self,
+        next: &mut u64,
+        window: impl RangeBounds<u64>,
+        value: T,
+        flags: E::Flags,
+    ) -> Result<u64, Refused<T>> {
+        let index = ends(window).and_then(|(min, max)| {
+            let onward = self.gap(1, min.max(*next)..=max, 1);
+            onward.or_else(|_| self.gap(1, min..=max, 1))
+        });
+        let index = self.claim(index, 1, value, flags)?;
+        *next = index.wrapping_add(1);
+        Ok(index)
+    }
+
+    /// Puts the entries of `other` in the place of this tree's, at one stroke.
+    pub fn replace_all(&mut self, mut other: Tree<T, E>) {
+        let top = other.root.take();
+        // SAFETY: The write is of this tree, and of whole entries.
+        let mut values = unsafe { whole::<T>(drop) };
+        self.editor(E::NOWAIT).replace_all(top, &mut values);
+    }
+
+    /// Allows lock-free readers. [`Tree::make_private`] is the way back.
+    pub fn allow_readers(&mut self)
+    where
+        T: RcuValue<E>,
+    {
+        self.tree.allow_readers();
+    }
+
+    #[inline(never)]
+    fn search<const BACK: bool>(
+        &mut self,
+        size: u64,
+        (min, max): (u64, u64),
+        align: u64,
+    ) -> Result<u64, Error> {
+        let request = Request::new(size, min, max, align)?;
+        let start = self.position.roam().gap::<BACK>(&self.tree.root, &request);
+        start.ok_or(Error::NoRoom)
+    }
+
+    /// Stores in the `size` indices that a search found free.
+    fn claim(
+        &mut self,
+        first: Result<u64, Error>,
+        size: u64,
+        value: T,
+        flags: E::Flags,
+    ) -> Result<u64, Refused<T>> {
+        let range = first.map(|first| (first, first + (size - 1)));
+        // SAFETY: The write is of this tree, and it meets no entry.
+        self.put(range, value, flags, unsafe { whole::<T>(drop) })?;
+        Ok(first.unwrap_or_default())
+    }
+
+    /// Stores `value` in a range, or hands it back with the error.
+    #[inline(always)]
+    fn put(
+        &mut self,
+        range: Result<(u64, u64), Error>,
+        value: T,
+        flags: E::Flags,
+        values: impl Values,
+    ) -> Result<(), Refused<T>> {
+        let store = |word| {
+            let (first, last) = range?;
+            self.apply(Entry::new(first, last, Some(word)), flags, values)
+        };
+        // SAFETY: A write that fails has not taken the word.
+        unsafe { offer(value, store) }
+    }
+
+    #[inline(always)]
+    pub(super) fn apply(
+        &mut self,
+        edit: Edit,
+        flags: E::Flags,
+        mut values: impl Values,
+    ) -> Result<(), Error> {
+        if let Err(shortage) = self.editor(flags).write(edit, &mut values) {
+            self.shortage = shortage;
+            return Err(Error::NoMemory);
+        }
+        self.position.stand_on(edit.first, edit.last);
+        Ok(())
+    }
+
+    /// Returns `flags` as this writer may use them.
+    #[inline(always)]
+    pub(super) fn permitted(&self, flags: E::Flags) -> E::Flags {
+        match self.lock {
+            Some(_) => E::nowait(flags),
+            None => flags,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn editor(&mut self, flags: E::Flags) -> Editor<'a, '_, E, Path<'a, E>> {
+        let (flags, reclaim) = (self.permitted(flags), self.tree.reclaim());
+        // SAFETY: By the invariants, this is the only writer and its walker is good. Views and
+        // cursors of its own borrow it, and `reclaim` says whether there are others.
+        unsafe {
+            Editor::new(
+                &self.tree.root,
+                self.position.roam(),
+                &mut self.pool,
+                flags,
+                reclaim,
+            )
+        }
+    }
+}
+
+/// Writes that may fall inside an entry, and leave its value on both sides.
+impl<T: Share, E: Env> Writer<'_, T, E> {
+    /// Stores `value` in `range`. Entries that reach out of it are trimmed, and the others dropped.
+    #[inline(always)]
+    pub fn store(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        value: T,
+        flags: E::Flags,
+    ) -> Result<(), Refused<T>> {
+        self.store_with(range, value, flags, drop)
+    }
+
+    /// As [`Writer::store`], but passes the entries that it removes to `removed`, in order.
+    #[inline(always)]
+    pub fn store_with(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        value: T,
+        flags: E::Flags,
+        removed: impl FnMut(Entry<T>),
+    ) -> Result<(), Refused<T>> {
+        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
+        self.put(ends(range), value, flags, unsafe { sharing(removed) })
+    }
+
+    /// Empties `range`. Entries that reach out of it are trimmed, and the others dropped.
+    #[inline(always)]
+    pub fn clear(&mut self, range: impl RangeBounds<u64>, flags: E::Flags) -> Result<(), Error> {
+        self.clear_with(range, flags, drop)
+    }
+
+    /// As [`Writer::clear`], but passes the entries that it removes to `removed`, in order.
+    #[inline(always)]
+    pub fn clear_with(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        flags: E::Flags,
+        removed: impl FnMut(Entry<T>),
+    ) -> Result<(), Error> {
+        let (first, last) = ends(range)?;
+        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
+        self.apply(Entry::new(first, last, None), flags, unsafe {
+            sharing(removed)
+        })
+    }
+}
