@@ -34,7 +34,7 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
 
     #[inline(always)]
     fn advance<const BACK: bool>(&mut self) -> Option<Entry<T::Ref<'a>>> {
-        let entry = match self.ends[usize::from(BACK)].0.step::<BACK>() {
+        let entry = match self.ends[usize::from(BACK)].0.stride::<BACK>() {
             Some(entry) if self.shrink::<BACK>(entry) => entry,
             _ => self.search::<BACK>()?,
         };

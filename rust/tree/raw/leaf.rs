@@ -135,7 +135,9 @@ impl<E: Env> Leaf<'_, E> {
     /// Returns the rank of the first entry that ends at `index` or later, or else the length.
     #[inline(always)]
     pub(super) fn search(self, order: Order, index: u64) -> u32 {
-        count_below(|rank| self.last(order.slot(rank as u32)) < index)
+        let base = 4 * count_below([3, 7, 11].map(|rank| self.last(order.slot(rank))), index);
+        let rest = order.skip(base);
+        base + count_below([0, 1, 2].map(|rank| self.last(rest.slot(rank))), index)
     }
 
     /// Allows free slots to be filled.

@@ -117,12 +117,11 @@ impl<'a, E: Env> Link<'a, E> {
     /// `word` came from [`Link::to_word`], and that node is not freed while the result is used.
     #[inline(always)]
     unsafe fn from_word(word: u64) -> Self {
-        if word & (INNER_TAG ^ LEAF_TAG) == 0 {
-            // SAFETY: The caller vouches for the node, and this undoes its tag.
-            Self::Leaf(Leaf(unsafe { Node::at(word.wrapping_sub(LEAF_TAG)) }))
-        } else {
-            // SAFETY: As above.
-            Self::Inner(Inner(unsafe { Node::at(word.wrapping_sub(INNER_TAG)) }))
+        // SAFETY: The caller vouches for the node, and this undoes its tag.
+        let node = unsafe { Node::at(word & !INNER_TAG) };
+        match word & (INNER_TAG ^ LEAF_TAG) {
+            0 => Self::Leaf(Leaf(node)),
+            _ => Self::Inner(Inner(node)),
         }
     }
 }
@@ -202,7 +201,9 @@ impl<'a, E: Env> Inner<'a, E> {
     /// Returns the rank of the child that covers `index`, which the node must cover.
     #[inline(always)]
     pub(super) fn search(self, index: u64) -> u32 {
-        count_below(|rank| self.0.get(PIVOTS + 1 + rank) < index)
+        let pivot = |rank| self.0.get(PIVOTS + 1 + rank);
+        let base = 4 * count_below([3, 7, 11].map(pivot), index) as usize;
+        base as u32 + count_below([0, 1, 2].map(|rank| pivot(base + rank)), index)
     }
 
     /// Returns the child at `rank`, which comes from [`Inner::search`] or is below the length.
@@ -234,14 +235,12 @@ impl<'a, E: Env> Inner<'a, E> {
     }
 }
 
-/// Counts the ranks from 0 to 14 that are `below`, which holds for some first of them.
+/// Counts the probes that are below `index`.
 ///
-/// Two rounds of three probes: nothing to mispredict, and a round's cache misses overlap.
+/// A node is searched in two rounds of three: nothing to mispredict, and cache misses overlap.
 #[inline(always)]
-pub(super) fn count_below(below: impl Fn(usize) -> bool) -> u32 {
-    let count = |a, b, c| usize::from(below(a)) + usize::from(below(b)) + usize::from(below(c));
-    let base = 4 * count(3, 7, 11);
-    (base + count(base, base + 1, base + 2)) as u32
+pub(super) fn count_below([a, b, c]: [u64; 3], index: u64) -> u32 {
+    u32::from(a < index) + u32::from(b < index) + u32::from(c < index)
 }
 
 impl<'a, E: Env> Kind<'a, E> for Inner<'a, E> {

@@ -28,6 +28,12 @@ impl Order {
         (self.0.wrapping_shr(rank.wrapping_mul(4)) & 15) as usize
     }
 
+    /// Returns the number of entries.
+    #[inline(always)]
+    pub(super) fn len(self) -> u32 {
+        16 - self.0.leading_ones() / 4
+    }
+
     /// Drops the first `count` ranks.
     #[inline(always)]
     pub(super) fn skip(self, count: u32) -> Self {
