@@ -29,4 +29,5 @@ extern crate alloc;
 extern crate std;
 
 pub mod host;
+pub mod trace;
 pub mod tree;

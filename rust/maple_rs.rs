@@ -5,6 +5,7 @@
 use kernel::prelude::*;
 
 pub mod linux;
+pub mod trace;
 pub mod tree;
 
 pub use linux::{Guard, MapleTree, RcuArc};
