@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the tree allocates, and what it does when it cannot.
+
+use maple_rs::tree::{Builder, Error, Reservation, Tree};
+use maple_selftests::{
+    model::{Fill, Habit, Op, Outcome, Rng, Sample, Source},
+    probe::{self, counted, failing, Fail, Probe},
+    run::{apply, assert_agrees, assert_nothing_left, keyed, operate, seeds},
+    token::Token,
+};
+
+fn fail_each_allocation<const FANOUT: usize>(rng: &mut Rng, target: usize) {
+    let mut tree = Tree::<Token, Probe<FANOUT>>::with_readers();
+    let mut refusals = 0;
+    operate(
+        rng,
+        &mut keyed(&mut tree),
+        target,
+        10 * target,
+        |op, judge, writer, rng| {
+            let fail = rng.pick([Fail::Only, Fail::From]);
+            for nth in 0.. {
+                drop(writer.take_reservation());
+                if apply(op, fail(nth), judge, writer) == Outcome::Done {
+                    break;
+                }
+                refusals += 1;
+            }
+        },
+    );
+    assert!(refusals > 0);
+}
+
+#[test]
+fn each_failed_allocation_changes_nothing_and_hands_the_value_back() {
+    seeds(15, |rng| fail_each_allocation::<4>(rng, 60));
+    seeds(3, |rng| fail_each_allocation::<15>(rng, 300));
+}
+
+fn empty_without_memory<const FANOUT: usize>(rng: &mut Rng, target: usize) {
+    let mut tree = Tree::<Token, Probe<FANOUT>>::with_readers();
+    let mut judge = operate(
+        rng,
+        &mut keyed(&mut tree),
+        target,
+        6 * target,
+        |op, judge, writer, _| {
+            judge.apply(op, writer, ()).unwrap();
+        },
+    );
+    let mut writer = tree.write();
+    while !judge.model.items().is_empty() {
+        let items = judge.model.items();
+        let rank = rng.below(items.len() as u64) as usize;
+        let (first, last) = (
+            items[rank].0,
+            items[(rank + rng.below(20) as usize).min(items.len() - 1)].0,
+        );
+        let op = rng.pick([
+            Op::Erase(first),
+            Op::Erase(last),
+            Op::Erase(first),
+            Op::Drain(first, last),
+        ]);
+        assert_eq!(
+            apply(op, Fail::From(0), &mut judge, &mut writer),
+            Outcome::Done
+        );
+    }
+    assert_eq!(probe::live_nodes(), 0);
+}
+
+#[test]
+fn erasing_and_draining_empty_a_tree_with_no_memory_at_all() {
+    seeds(40, |rng| empty_without_memory::<4>(rng, 80));
+    seeds(6, |rng| empty_without_memory::<15>(rng, 500));
+}
+
+fn preallocate<const FANOUT: usize>(rng: &mut Rng, target: usize) {
+    let mut tree = Tree::<Token, Probe<FANOUT>>::with_readers();
+    operate(
+        rng,
+        &mut keyed(&mut tree),
+        target,
+        10 * target,
+        |op, judge, writer, rng| {
+            let (Op::Set(first, last, fill) | Op::Prepare(first, last, fill, _)) = op else {
+                judge.apply(op, writer, ()).unwrap();
+                return;
+            };
+            if first > last || judge.model.is_full() {
+                return;
+            }
+            drop(writer.take_reservation());
+            let value = (fill == Fill::Value).then(|| rng.below(1000));
+            let (prepared, counts) = counted(|| match value {
+                Some(value) => writer
+                    .prepare_store(first..=last, Token::new(value), ())
+                    .unwrap(),
+                None => writer.prepare_clear(first..=last, ()).unwrap(),
+            });
+            assert_eq!(counts.nodes, prepared.nodes() as u64);
+            failing(Fail::From(0), || prepared.commit(drop));
+            assert_eq!(writer.take_reservation().nodes(), 0, "a node too many");
+            judge.model.set(first, last, value);
+            assert_agrees(judge, writer);
+        },
+    );
+}
+
+#[test]
+fn preallocation_is_exact() {
+    seeds(30, |rng| preallocate::<4>(rng, 80));
+    seeds(4, |rng| preallocate::<15>(rng, 400));
+}
+
+#[test]
+fn a_reservation_stays_good_while_the_tree_changes() {
+    seeds(40, |rng| {
+        let stores = 1 + rng.below(6) as usize;
+        let mut reservation = Reservation::for_stores(stores, ()).unwrap();
+        let mut tree = Tree::<Token, Probe<4>>::with_readers();
+        let mut judge = operate(
+            rng,
+            &mut keyed(&mut tree),
+            150,
+            600,
+            |op, judge, writer, _| {
+                judge.apply(op, writer, ()).unwrap();
+            },
+        );
+        let mut done = 0;
+        while done < stores {
+            let items = judge.model.items();
+            let op = Habit::choose(rng, items.len(), 150).next(rng, items);
+            let mut writer = tree.write();
+            if let Op::Set(..) | Op::Insert(..) | Op::Alloc(_) = op {
+                writer.supply(reservation);
+                let (outcome, _) = failing(Fail::From(0), || judge.apply(op, &mut writer, ()));
+                assert_eq!(outcome.unwrap(), Outcome::Done);
+                reservation = writer.take_reservation();
+                done += 1;
+            } else {
+                judge.apply(op, &mut writer, ()).unwrap();
+            }
+            assert_agrees(&judge, &writer);
+        }
+    });
+}
+
+#[test]
+fn a_refused_reservation_keeps_nothing() {
+    let (refused, _) = failing(Fail::Only(5), || Reservation::<Probe>::for_stores(1, ()));
+    assert_eq!(refused.err(), Some(Error::NoMemory));
+    assert_eq!(
+        Reservation::<Probe>::for_stores(usize::MAX, ()).err(),
+        Some(Error::NoMemory)
+    );
+    assert_nothing_left();
+}
+
+#[test]
+fn an_empty_tree_and_a_lone_entry_at_zero_take_no_node() {
+    let ((), counts) = counted(|| {
+        let mut tree = Tree::<u64, Probe>::with_readers();
+        let mut writer = tree.write();
+        writer.clear(.., ()).unwrap();
+        for value in [0, 1, 2, (1 << 62) - 1] {
+            writer.store(0..=0, value, ()).unwrap();
+            let mut copy = writer.duplicate(()).unwrap();
+            assert_eq!(copy.write().erase(0).map(|entry| entry.value), Some(value));
+        }
+    });
+    assert_eq!(counts.nodes, 0);
+
+    let mut tree = Tree::<u64, Probe>::new();
+    let mut writer = tree.write();
+    (0..500).for_each(|index| writer.insert(index..=index, index, ()).unwrap());
+    (1..500).for_each(|index| assert!(writer.erase(index).is_some()));
+    assert_eq!(probe::live_nodes(), 0);
+}
+
+fn spaced(count: u64) -> Tree<u64, Probe> {
+    let mut builder = Builder::new(());
+    (0..count).for_each(|i| builder.push(10 * i..10 * i + 5, i).unwrap());
+    let mut tree = builder.finish();
+    tree.write().allow_readers();
+    tree
+}
+
+#[test]
+fn edits_at_one_spot_soon_allocate_nothing_even_with_readers() {
+    for at in (0..3000).step_by(70) {
+        let mut tree = spaced(300);
+        let mut cycle = || {
+            tree.write().insert(at + 6..at + 8, 1, ()).unwrap();
+            tree.write().store(at + 6..at + 9, 2, ()).unwrap();
+            tree.write().clear(at + 8..at + 9, ()).unwrap();
+            tree.write().replace(at, 3).unwrap();
+            tree.write().erase(at + 6).unwrap();
+        };
+        cycle();
+        let ((), counts) = counted(|| (0..5).for_each(|_| cycle()));
+        assert_eq!((counts.nodes, counts.retired), (0, 0), "at {at}");
+    }
+}
+
+#[test]
+fn a_write_after_a_search_does_not_walk_again() {
+    let mut tree = spaced(5000);
+    let ((), counts) = counted(|| {
+        let mut writer = tree.write();
+        let found = writer.cursor().find(30_006..).unwrap();
+        writer.store(found.first + 1..found.last, 7, ()).unwrap();
+    });
+    assert_eq!(counts.walks, 1);
+}
+
+#[test]
+fn nodes_stay_well_filled() {
+    let per_node = |tree: &mut Tree<u64, Probe>| {
+        let stats = tree.write().validate().unwrap();
+        stats.entries / stats.nodes
+    };
+    let (mut rising, mut falling) = (Tree::new(), Tree::new());
+    for i in 0..5000 {
+        rising.write().insert(i..=i, i, ()).unwrap();
+        falling.write().insert(!i..=!i, i, ()).unwrap();
+    }
+    assert!(per_node(&mut rising) >= 10 && per_node(&mut falling) >= 10);
+    for i in (0..5000).filter(|i| i % 16 != 0) {
+        rising.write().erase(i).unwrap();
+    }
+    assert!(per_node(&mut rising) >= 4);
+}

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Random operations against the plain model, with the tree validated after each.
+
+use maple_selftests::run::{against_model, seeds};
+
+#[test]
+fn tiny_trees_agree_with_the_model() {
+    seeds(60, |rng| against_model::<4>(rng, 2, 500, 0));
+    seeds(60, |rng| against_model::<15>(rng, 2, 500, 2));
+}
+
+#[test]
+fn deep_trees_agree_with_the_model() {
+    seeds(30, |rng| against_model::<4>(rng, 30, 1500, 0));
+    seeds(4, |rng| against_model::<4>(rng, 200, 4000, 0));
+}
+
+#[test]
+fn trees_of_the_real_fan_out_agree_with_the_model() {
+    seeds(20, |rng| against_model::<15>(rng, 40, 1500, 0));
+    seeds(3, |rng| against_model::<15>(rng, 500, 6000, 0));
+}
+
+/// Without memory nothing is merged, so these trees get empty leaves and holes across leaves.
+#[test]
+fn starved_trees_agree_with_the_model() {
+    seeds(30, |rng| against_model::<4>(rng, 40, 1500, 4));
+    seeds(4, |rng| against_model::<4>(rng, 150, 4000, 2));
+    seeds(4, |rng| against_model::<15>(rng, 300, 4000, 5));
+}
