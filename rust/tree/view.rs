@@ -11,8 +11,9 @@ use core::ops::RangeBounds;
 
 /// The right to read a tree, and to borrow its values, for `'a`.
 ///
-/// Beside a writer, each answer is one that was true at some moment during the call. A window is
-/// any range of indices; an entry that it meets is returned whole.
+/// Beside a writer, an entry that is returned was there at some moment during the call, and each
+/// index that is passed over was free at some moment. A window is any range of indices; an entry
+/// that it meets is returned whole.
 ///
 /// # Invariants
 ///

@@ -90,7 +90,9 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         self.put(range, value, flags, unsafe { whole::<T>(drop) })
     }
 
-    /// Gives the entry at `index` another value, and returns the old one. It needs no memory.
+    /// Gives the entry at `index` another value, and returns the old one.
+    ///
+    /// It needs no memory, unless a lone entry at index 0 gets a word that the root cannot hold.
     #[inline(always)]
     pub fn replace(&mut self, index: u64, value: T) -> Result<Entry<T>, Refused<T>> {
         let entry = self.position.roam().first(&self.tree.root, index, index);
