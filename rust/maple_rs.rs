@@ -4,6 +4,7 @@
 
 use kernel::prelude::*;
 
+pub mod cache;
 pub mod linux;
 pub mod trace;
 pub mod tree;

@@ -5,6 +5,8 @@
  */
 
 #include "bindings.h"
+#include "fs_helpers.c"
+#include "mm/helpers.c"
 
 void maple_rs_helper_cond_resched(void)
 {

@@ -5,6 +5,7 @@
 #[doc(hidden)]
 pub mod bindings;
 mod env;
+pub mod mm;
 mod tree;
 mod unload;
 mod value;

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One file's tree, and the lookups in it, which take no lock.
+
+use super::{
+    pool::{add, subtract, Common},
+    Store,
+};
+use crate::{
+    linux::mm::{Folio, FolioBatch, Mapping, Slot},
+    tree::Entry,
+    MapleTree,
+};
+use core::ops::Range;
+use kernel::{
+    new_mutex,
+    prelude::*,
+    processor::cpu_relax,
+    sync::{atomic::Atomic, rcu, Arc, Mutex},
+};
+
+/// What a [`Cache`](super::Cache) shares with the hands that sweep it.
+#[pin_data]
+pub(super) struct File {
+    pub(super) common: Arc<Common>,
+    pub(super) mapping: Mapping,
+    /// Its pages of space: those in the store, and the folios that are not.
+    pub(super) used: Atomic<u64>,
+    #[pin]
+    pub(super) tree: MapleTree<Slot>,
+    #[pin]
+    pub(super) io: Mutex<Io>,
+}
+
+/// What the I/O lock guards.
+#[derive(Default)]
+pub(super) struct Io {
+    pub(super) store: Option<KBox<dyn Store>>,
+    /// How many pages the store has.
+    pub(super) stored: u64,
+}
+
+impl Io {
+    /// The first run of stored pages among `indices`.
+    pub(super) fn find(&mut self, indices: Range<u64>) -> Result<Option<Range<u64>>> {
+        match &mut self.store {
+            Some(store) if !indices.is_empty() => store.find(indices),
+            _ => Ok(None),
+        }
+    }
+}
+
+/// What one lookup of a batch came across.
+pub(super) struct Found {
+    /// The part of the window that it covered. The next batch starts at its end.
+    pub(super) span: Range<u64>,
+    /// The pages of all its entries.
+    pub(super) pages: u64,
+    /// The age of its oldest shadow, or `u64::MAX`.
+    pub(super) oldest: u64,
+    /// Whether an entry reaches outside the window.
+    pub(super) ragged: bool,
+    /// How many such entries are folios. They are not in the batch.
+    pub(super) left_out: u64,
+}
+
+/// The indices that an entry covers.
+#[inline]
+pub(super) fn indices<V>(entry: &Entry<V>) -> Range<u64> {
+    entry.first..entry.last.wrapping_add(1)
+}
+
+/// How many indices two ranges share.
+pub(super) fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
+    a.end.min(b.end).saturating_sub(a.start.max(b.start))
+}
+
+impl File {
+    pub(super) fn new(common: Arc<Common>, mapping: Mapping) -> Result<Arc<Self>> {
+        common.may_allocate()?;
+        let file = pin_init!(Self {
+            common,
+            mapping,
+            used: Atomic::new(0),
+            tree <- MapleTree::with_readers(),
+            io <- new_mutex!(Io::default()),
+        });
+        Arc::pin_init(file, GFP_KERNEL_ACCOUNT)
+    }
+
+    /// Takes `pages` of the pool's space.
+    pub(super) fn charge(&self, pages: u64) -> Result {
+        self.common.charge(pages)?;
+        add(&self.used, pages);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn uncharge(&self, pages: u64) {
+        subtract(&self.used, pages);
+        subtract(&self.common.counters.used, pages);
+    }
+
+    /// The folio at `index`.
+    pub(super) fn find(&self, index: u64) -> Option<Folio> {
+        let guard = rcu::read_lock();
+        loop {
+            let entry = self.tree.read(&guard)?.load(index)?;
+            if entry.value.age().is_some() {
+                return None;
+            }
+            if let Some(folio) = self.mapping.try_get(entry.value, entry.first, &guard) {
+                return Some(folio);
+            }
+            cpu_relax();
+        }
+    }
+
+    /// Calls `visit` with the indices of each folio in `window` until it returns `false`.
+    ///
+    /// Looks at a bounded number of entries, and returns where it would go on.
+    pub(super) fn survey(
+        &self,
+        window: Range<u64>,
+        mut visit: impl FnMut(Range<u64>) -> bool,
+    ) -> Option<u64> {
+        const ENTRIES: usize = 4096;
+        let guard = rcu::read_lock();
+        for (nth, entry) in self.tree.read(&guard)?.iter(window).enumerate() {
+            if nth == ENTRIES {
+                return Some(entry.first);
+            }
+            if entry.value.age().is_none() && !visit(indices(&entry)) {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Looks up the first `limit` entries of `window`, and takes their folios into `batch`.
+    #[inline]
+    pub(super) fn gather(&self, window: &Range<u64>, limit: u64, batch: &mut FolioBatch) -> Found {
+        let mut found = Found {
+            span: window.clone(),
+            pages: 0,
+            oldest: u64::MAX,
+            ragged: false,
+            left_out: 0,
+        };
+        let guard = rcu::read_lock();
+        let Some(view) = self.tree.read(&guard) else {
+            return found;
+        };
+        let mut left = limit;
+        for entry in view.iter(window.clone()) {
+            let Range { start, end } = indices(&entry);
+            let ragged = start < window.start || end > window.end;
+            found.ragged |= ragged;
+            if let Some(age) = entry.value.age() {
+                found.oldest = found.oldest.min(age);
+            } else if ragged {
+                found.left_out += 1;
+            } else if let Some(folio) = self.mapping.try_get(entry.value, start, &guard) {
+                batch.push(folio);
+                if batch.is_full() {
+                    left = 1;
+                }
+            } else {
+                // It is being removed, or is frozen and may stay: the next batch will see.
+                found.span.end = start;
+                break;
+            }
+            found.pages = found.pages.wrapping_add(end.wrapping_sub(start));
+            if left <= 1 {
+                found.span.end = end.min(window.end);
+                break;
+            }
+            left -= 1;
+        }
+        found
+    }
+}

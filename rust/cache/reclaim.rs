@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Keeping a pool within memory, with two clock hands that go round all its files.
+//!
+//! The shrinker moves the evicting hand. Whoever dirties pages moves the cleaning hand, fast enough
+//! to get round before an eighth of memory is dirty, so that there is always something to evict.
+
+use super::{
+    file::{File, Found},
+    pipeline::{Outcome, Policy},
+    pool::{add, Common},
+    Pool, END,
+};
+use crate::linux::mm::{reschedule, Cgroup, Reclaim, Scan};
+use core::ops::Range;
+use kernel::{
+    prelude::*,
+    sync::{atomic::Relaxed, rcu, Arc},
+};
+
+/// At most one page of memory in this many is dirty.
+const DIRTY_SHARE: u64 = 8;
+
+/// The pages that are dirtied between two moves of the cleaning hand.
+const CREDIT: u64 = 32;
+
+/// The steps that the worker takes before it lets a writer have the cleaning hand.
+const STRIDE: u64 = 256;
+
+/// A place in a pool: a file, and an index in it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Hand {
+    file: u64,
+    index: u64,
+}
+
+impl Pool {
+    /// Writes back every file. It goes on after an error, and returns the first.
+    pub fn write_back(&self) -> Result {
+        let (mut from, mut result) = (0, Ok(()));
+        while let Some((id, file)) = self.common.file_from(from) {
+            result = result.and(file.write_back(0..END));
+            from = id + 1;
+        }
+        result
+    }
+
+    /// For tests: does what pressure on the root cgroup would, and moves the evicting hand over
+    /// `steps` pages and shadows. Returns the pages freed.
+    #[cfg(CONFIG_KUNIT)]
+    pub fn shrink(&self, steps: u64) -> u64 {
+        self.common.scan(steps, Cgroup::ROOT).freed
+    }
+}
+
+impl Common {
+    fn file_from(&self, id: u64) -> Option<(u64, Arc<File>)> {
+        let files = self.files.lock();
+        let entry = files.view().first(id..)?;
+        Some((entry.first, entry.value.into()))
+    }
+
+    /// Moves `hand` by about `steps` pages. `visit` handles a batch of a file, given the rest of
+    /// the file and the steps that are left; if it returns `None` the hand stays.
+    fn sweep(
+        &self,
+        hand: &mut Hand,
+        mut steps: u64,
+        mut visit: impl FnMut(&File, &Range<u64>, u64) -> Option<Found>,
+    ) {
+        while steps != 0 {
+            let Some((id, file)) = self.file_from(hand.file).or_else(|| {
+                hand.index = 0;
+                self.file_from(0)
+            }) else {
+                return;
+            };
+            let start = if id == hand.file { hand.index } else { 0 };
+            let Some(found) = visit(&file, &(start..END), steps) else {
+                return;
+            };
+            *hand = match found.span.end {
+                END => Hand {
+                    file: id + 1,
+                    index: 0,
+                },
+                index => Hand { file: id, index },
+            };
+            steps = steps.saturating_sub(found.pages.max(1));
+            reschedule();
+        }
+    }
+
+    /// Notes that `pages` have become dirty.
+    pub(super) fn owe(&self, pages: u64) {
+        if self.backing.is_some() {
+            add(&self.debt, pages);
+        }
+    }
+
+    /// Cleans pages in return for those dirtied. Called with no folio or I/O lock held.
+    ///
+    /// If the store fails, writers go on until the pool has half of memory, then get its error.
+    pub(super) fn balance(&self) -> Result {
+        if self.debt.load(Relaxed) < CREDIT {
+            return Ok(());
+        }
+        let memory = Cgroup::current(&rcu::read_lock()).pages().max(1);
+        let pages = self.counters.pages.load(Relaxed);
+        if pages <= memory / DIRTY_SHARE {
+            self.debt.store(0, Relaxed);
+            return Ok(());
+        }
+        let mut hand = self.cleaner.lock();
+        let debt = self.debt.xchg(0, Relaxed);
+        let steps = (debt * DIRTY_SHARE)
+            .saturating_mul(self.count())
+            .div_ceil(memory);
+        let mut result = Ok(());
+        self.sweep(&mut hand, steps.min(self.count()), |file, rest, steps| {
+            let (found, written) = file.write_batch(rest, steps.min(STRIDE));
+            if pages > memory / 2 {
+                result = written;
+            }
+            result.is_ok().then_some(found)
+        });
+        result.inspect_err(|_| add(&self.debt, debt))
+    }
+}
+
+impl Reclaim for Common {
+    fn count(&self) -> u64 {
+        let load = |counter: &kernel::sync::atomic::Atomic<u64>| counter.load(Relaxed);
+        // A counter is behind the tree for a moment, and may then be below zero.
+        match load(&self.counters.pages).wrapping_add(load(&self.counters.shadows)) as i64 {
+            ..=0 => 0,
+            entries => entries as u64 + load(&self.enrolled),
+        }
+    }
+
+    fn scan(&self, steps: u64, cgroup: Cgroup<'_>) -> Scan {
+        let horizon = self.horizon.unwrap_or_else(|| cgroup.pages());
+        let mut outcome = Outcome::default();
+        self.sweep(&mut self.evictor.lock(), steps, |file, rest, steps| {
+            let now = self.counters.evictions.load(Relaxed);
+            let policy = Policy::Reclaim {
+                cgroup,
+                prune_below: (now + 1).saturating_sub(horizon),
+            };
+            Some(file.remove_batch(rest, steps.min(self.batch()), policy, &mut outcome))
+        });
+        Scan {
+            freed: outcome.freed,
+            met_dirty: outcome.met_dirty,
+        }
+    }
+
+    fn launder(&self) {
+        for _ in 0..self.count().div_ceil(STRIDE) {
+            self.sweep(&mut self.cleaner.lock(), STRIDE, |file, rest, steps| {
+                // A folio that fails stays dirty, and `fsync` will report it.
+                Some(file.write_batch(rest, steps).0)
+            });
+        }
+    }
+}

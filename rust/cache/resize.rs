@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Truncation, holes and allocation: what lies around the pipeline, at the edges and in the store.
+
+use super::{
+    file::{File, Io},
+    fill::{Access, Page},
+    pipeline::Policy,
+    touched, Cache, END, MAX_SIZE, PAGE,
+};
+use crate::linux::mm::{checkpoint, reschedule, Effort, Folio};
+use core::{mem, ops::Range};
+use kernel::prelude::*;
+
+impl Cache {
+    /// Sets the size of the file, and frees what lies past it, private copies included.
+    ///
+    /// It needs no memory and cannot fail, unless the file keeps part of its store: then the page
+    /// that is cut may have to be read back, and the store may refuse. The size then stays.
+    pub fn truncate(&self, size: u64) -> Result {
+        if size > MAX_SIZE {
+            return Err(EFBIG);
+        }
+        let mapping = &self.file.mapping;
+        if size > self.size() {
+            self.zero_past_end();
+            mapping.set_size(size);
+            return Ok(());
+        }
+        let gone = size.div_ceil(PAGE)..END;
+        let mut io = self.file.io.lock();
+        let cut = self.begin_cut(&mut io, size..MAX_SIZE)?;
+        mapping.set_size(size);
+        mapping.unmap_with_copies(gone.clone());
+        self.finish_cut(cut);
+        // A fault that had a folio locked may have made a private copy since.
+        mapping.unmap_with_copies(gone);
+        Ok(())
+    }
+
+    /// Makes `bytes` read as zeros, and frees the folios that lie wholly inside. Private copies
+    /// stay, and so does the size.
+    ///
+    /// It can fail only as [`truncate`](Self::truncate) can.
+    pub fn punch_hole(&self, bytes: Range<u64>) -> Result {
+        let bytes = bytes.start..bytes.end.min(MAX_SIZE);
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let mut io = self.file.io.lock();
+        let cut = self.begin_cut(&mut io, bytes)?;
+        // Only to save the pipeline from unmapping one folio at a time.
+        self.file.mapping.unmap(cut.whole.clone());
+        self.finish_cut(cut);
+        Ok(())
+    }
+
+    /// Takes the space for `bytes`, so that writing there cannot run out of it. The size stays.
+    ///
+    /// After an error the pages so far stay allocated.
+    pub fn allocate(&self, bytes: Range<u64>) -> Result {
+        if bytes.end > MAX_SIZE {
+            return Err(EFBIG);
+        }
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let Range { mut start, end } = touched(&bytes);
+        if end - start > self.pool.config().limit {
+            return Err(ENOSPC);
+        }
+        while start < end {
+            checkpoint()?;
+            self.pool.common.balance()?;
+            let folio = self.lock_page(start..end, Access::Write)?;
+            // Eviction would give back the space of a clean folio that is not stored.
+            if !folio.is_stored() {
+                self.dirty(&folio);
+            }
+            start = folio.indices().end;
+        }
+        Ok(())
+    }
+
+    /// Before the file grows, wipes what a mapping has written past its end.
+    pub(super) fn zero_past_end(&self) {
+        let size = self.size();
+        if size % PAGE != 0 {
+            // Writeback has done it for a folio that is clean or evicted.
+            if let Some(folio) = self.file.find(size / PAGE).filter(Folio::is_dirty) {
+                folio.lock().zero(size..size.next_multiple_of(PAGE));
+            }
+        }
+    }
+
+    /// Does all that can fail in removing `bytes`.
+    ///
+    /// The store is cleared first. The other way round, a failure would bring older data back.
+    fn begin_cut(&self, io: &mut Io, bytes: Range<u64>) -> Result<Cut> {
+        let edges = [
+            self.folio_across(io, bytes.start)?,
+            self.folio_across(io, bytes.end)?,
+        ];
+        let start = edges[0]
+            .as_ref()
+            .map_or(bytes.start.div_ceil(PAGE), |f| f.indices().end);
+        let end = edges[1].as_ref().map_or(bytes.end / PAGE, Folio::index);
+        self.file.discard_stored(io, start..end)?;
+        Ok(Cut {
+            bytes,
+            whole: start..end,
+            edges,
+        })
+    }
+
+    fn finish_cut(&self, cut: Cut) {
+        for folio in cut.edges.into_iter().flatten() {
+            let folio = folio.lock();
+            folio.zero(cut.bytes.clone());
+            if folio.is_stored() {
+                self.dirty(&folio);
+            }
+        }
+        self.file.remove(cut.whole, Policy::Discard);
+    }
+
+    /// The folio that has bytes on both sides of `position`, read back if it was evicted.
+    fn folio_across(&self, io: &mut Io, position: u64) -> Result<Option<Folio>> {
+        let index = position / PAGE;
+        if position % PAGE != 0 {
+            return Ok(
+                match self.read_in(io, index..index + 1, Effort::Insistent)? {
+                    Page::Data(folio) => Some(folio),
+                    Page::Hole(_) => None,
+                },
+            );
+        }
+        if index % (1 << self.pool.common.order) == 0 || index == END {
+            return Ok(None);
+        }
+        Ok(self.file.find(index).filter(|folio| folio.index() < index))
+    }
+}
+
+/// A range of bytes on its way out.
+struct Cut {
+    bytes: Range<u64>,
+    /// The indices that go entirely.
+    whole: Range<u64>,
+    /// The folios at the ends, which stay, partly zeroed. These references keep them from eviction.
+    edges: [Option<Folio>; 2],
+}
+
+impl File {
+    /// Drops the whole store, which cannot fail.
+    pub(super) fn close_store(&self, io: &mut Io) {
+        io.store = None;
+        self.uncharge(mem::take(&mut io.stored));
+    }
+
+    /// Clears `indices` in the store, and gives back their space.
+    fn discard_stored(&self, io: &mut Io, indices: Range<u64>) -> Result {
+        if indices == (0..END) {
+            self.close_store(io);
+            return Ok(());
+        }
+        let (mut from, mut pages) = (indices.start, 0);
+        while let Some(run) = io.find(from..indices.end)? {
+            pages += run.end - run.start;
+            from = run.end;
+            reschedule();
+        }
+        if let Some(store) = io.store.as_mut().filter(|_| pages != 0) {
+            store.discard(indices)?;
+        }
+        // A write that failed may have left pages that were never counted.
+        let pages = pages.min(io.stored);
+        io.stored -= pages;
+        self.uncharge(pages);
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Where a file has data: in a folio or in its store. Shadows do not count, since they come and go.
+
+use super::{Cache, PAGE};
+use crate::linux::mm::checkpoint;
+use kernel::prelude::*;
+
+impl Cache {
+    /// The first byte of data at or after `position`, as `SEEK_DATA` gives it.
+    ///
+    /// Fails with `ENXIO` if there is none.
+    pub fn seek_data(&self, position: u64) -> Result<u64> {
+        let mut io = self.file.io.lock();
+        let size = self.size();
+        if position >= size {
+            return Err(ENXIO);
+        }
+        let (start, end) = (position / PAGE, size.div_ceil(PAGE));
+        let mut data = io.find(start..end)?.map_or(end, |run| run.start);
+        let mut from = Some(start);
+        while let Some(start) = from.filter(|&start| start < data) {
+            checkpoint()?;
+            from = self.file.survey(start..data, |folio| {
+                data = folio.start;
+                false
+            });
+        }
+        if data == end {
+            return Err(ENXIO);
+        }
+        Ok(position.max(data * PAGE))
+    }
+
+    /// The first byte of a hole at or after `position`, or the size, as `SEEK_HOLE` gives it.
+    ///
+    /// Fails with `ENXIO` at or past the end of the file.
+    pub fn seek_hole(&self, position: u64) -> Result<u64> {
+        let mut io = self.file.io.lock();
+        let size = self.size();
+        if position >= size {
+            return Err(ENXIO);
+        }
+        let (mut hole, end) = (position / PAGE, size.div_ceil(PAGE));
+        while hole < end {
+            checkpoint()?;
+            let before = hole;
+            self.file.survey(hole..end, |folio| {
+                let adjoins = folio.start <= hole;
+                if adjoins {
+                    hole = folio.end;
+                }
+                adjoins
+            });
+            if let Some(run) = io.find(hole..end)?.filter(|run| run.start == hole) {
+                hole = run.end;
+            }
+            if hole == before {
+                break;
+            }
+        }
+        Ok((hole * PAGE).clamp(position, size))
+    }
+}

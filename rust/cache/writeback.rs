@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Writing dirty folios to the store. One that cannot be written stays dirty.
+
+use super::{
+    clip,
+    file::{File, Found, Io},
+    pool::add,
+    Cache, Config,
+};
+use crate::linux::mm::{checkpoint, Folio, FolioBatch, LockedFolio, Wait};
+use core::ops::Range;
+use kernel::prelude::*;
+
+impl Cache {
+    /// Writes the dirty folios that touch `indices` to the store; without a backing, does nothing.
+    ///
+    /// It goes on after an error, and returns the first.
+    pub fn write_back(&self, indices: Range<u64>) -> Result {
+        let common = &self.pool.common;
+        if common.backing.is_none() || indices.is_empty() {
+            return Ok(());
+        }
+        // A large folio is aligned to its size, and is written whole.
+        let (indices, large) = (clip(indices), 1 << common.order);
+        let window = indices.start / large * large..indices.end.next_multiple_of(large);
+        self.file.write_back(window)
+    }
+}
+
+impl File {
+    pub(super) fn write_back(&self, mut window: Range<u64>) -> Result {
+        let mut result = Ok(());
+        while !window.is_empty() {
+            checkpoint()?;
+            let (found, written) = self.write_batch(&window, Config::MAX_BATCH);
+            window.start = found.span.end;
+            result = result.and(written);
+        }
+        result
+    }
+
+    /// Writes the dirty folios among the first `limit` entries of `window`.
+    pub(super) fn write_batch(&self, window: &Range<u64>, limit: u64) -> (Found, Result) {
+        let mut io = self.io.lock();
+        let mut batch = FolioBatch::new();
+        let found = self.gather(window, limit, &mut batch);
+        let dirty = batch.lock(Wait::Block, Folio::is_dirty, |folio| {
+            self.mapping.holds(folio)
+        });
+        let runs = dirty.chunk_by(|a, b| a.indices().end == b.index());
+        let results = runs.map(|run| self.write_run(&mut io, run));
+        (found, results.fold(Ok(()), Result::and))
+    }
+
+    fn write_run(&self, io: &mut Io, run: &[LockedFolio]) -> Result {
+        let (Some(backing), Some(first)) = (&self.common.backing, run.first()) else {
+            return Ok(());
+        };
+        let store = match &mut io.store {
+            Some(store) => store,
+            none => none.insert(backing.create()?),
+        };
+        let size = self.mapping.size();
+        for folio in run {
+            folio.mark_clean();
+            // A mapping can write past the end of the file, and that must not come back.
+            folio.zero(size..u64::MAX);
+        }
+        let written = store.write(first.index(), run);
+        for folio in run {
+            if written.is_ok() {
+                add(&self.common.counters.writes, folio.pages());
+                io.stored += if folio.mark_stored() {
+                    folio.pages()
+                } else {
+                    0
+                };
+            } else {
+                folio.mark_dirty();
+            }
+        }
+        if written.is_err() {
+            // What part of the write did arrive would take space that nobody has counted.
+            for part in run.chunk_by(|a, b| a.is_stored() == b.is_stored()) {
+                if let (Some(first), Some(last)) = (part.first(), part.last()) {
+                    if !first.is_stored() {
+                        let _ = store.discard(first.index()..last.indices().end);
+                    }
+                }
+            }
+        }
+        written
+    }
+}

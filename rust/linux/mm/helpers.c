@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Shims for folios, memory cgroups and shrinkers. */
+
+#include <linux/folio_batch.h>
+#include <linux/highmem.h>
+#include <linux/list_lru.h>
+#include <linux/memcontrol.h>
+#include <linux/pagemap.h>
+#include <linux/rmap.h>
+#include <linux/sched/signal.h>
+#include <linux/shrinker.h>
+#include <linux/swap.h>
+
+static const gfp_t MAPLE_RS_CONST___GFP_NORETRY = __GFP_NORETRY;
+static const gfp_t MAPLE_RS_CONST___GFP_RETRY_MAYFAIL = __GFP_RETRY_MAYFAIL;
+static const gfp_t MAPLE_RS_CONST___GFP_HARDWALL = __GFP_HARDWALL;
+static const unsigned int MAPLE_RS_CONST_SHRINKER_MEMCG_AWARE = SHRINKER_MEMCG_AWARE;
+
+struct folio *maple_rs_helper_folio_alloc(gfp_t gfp, unsigned int order)
+{
+	return folio_alloc(gfp, order);
+}
+
+void maple_rs_helper_folio_get(struct folio *folio)
+{
+	folio_get(folio);
+}
+
+bool maple_rs_helper_folio_try_get(struct folio *folio)
+{
+	return folio_try_get(folio);
+}
+
+void maple_rs_helper_folio_put(struct folio *folio)
+{
+	folio_put(folio);
+}
+
+bool maple_rs_helper_folio_ref_freeze(struct folio *folio, int count)
+{
+	return folio_ref_freeze(folio, count);
+}
+
+void maple_rs_helper_folio_ref_unfreeze(struct folio *folio, int count)
+{
+	folio_ref_unfreeze(folio, count);
+}
+
+void maple_rs_helper_folio_lock(struct folio *folio)
+{
+	folio_lock(folio);
+}
+
+bool maple_rs_helper_folio_trylock(struct folio *folio)
+{
+	return folio_trylock(folio);
+}
+
+unsigned long maple_rs_helper_folio_nr_pages(struct folio *folio)
+{
+	return folio_nr_pages(folio);
+}
+
+struct page *maple_rs_helper_folio_page(struct folio *folio, unsigned long n)
+{
+	return folio_page(folio, n);
+}
+
+struct folio *maple_rs_helper_page_folio(struct page *page)
+{
+	return page_folio(page);
+}
+
+bool maple_rs_helper_folio_mapped(struct folio *folio)
+{
+	return folio_mapped(folio);
+}
+
+int maple_rs_helper_folio_mkclean(struct folio *folio)
+{
+	return folio_mkclean(folio);
+}
+
+bool maple_rs_helper_folio_test_set_flag(struct folio *folio, unsigned int flag)
+{
+	return test_and_set_bit(flag, folio_flags(folio, 0));
+}
+
+bool maple_rs_helper_folio_test_clear_flag(struct folio *folio, unsigned int flag)
+{
+	return test_and_clear_bit(flag, folio_flags(folio, 0));
+}
+
+void maple_rs_helper_folio_zero_range(struct folio *folio, size_t start, size_t length)
+{
+	folio_zero_range(folio, start, length);
+}
+
+void maple_rs_helper_flush_dcache_folio(struct folio *folio)
+{
+	flush_dcache_folio(folio);
+}
+
+int maple_rs_helper_folio_nid(struct folio *folio)
+{
+	return folio_nid(folio);
+}
+
+struct mem_cgroup *maple_rs_helper_folio_memcg(struct folio *folio)
+{
+	return folio_memcg(folio);
+}
+
+struct mem_cgroup *maple_rs_helper_current_memcg(void)
+{
+#ifdef CONFIG_MEMCG
+	if (!mem_cgroup_disabled())
+		return mem_cgroup_from_task(current);
+#endif
+	return NULL;
+}
+
+struct mem_cgroup *maple_rs_helper_parent_mem_cgroup(struct mem_cgroup *memcg)
+{
+	return parent_mem_cgroup(memcg);
+}
+
+unsigned long maple_rs_helper_memcg_limit(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	return min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
+#else
+	return ULONG_MAX;
+#endif
+}
+
+unsigned long maple_rs_helper_totalram_pages(void)
+{
+	return totalram_pages();
+}
+
+void maple_rs_helper_mm_account_reclaimed_pages(unsigned long pages)
+{
+	mm_account_reclaimed_pages(pages);
+}
+
+/* kmalloc() has no variant that prepares a list_lru for the caller's cgroup. */
+struct list_head *maple_rs_helper_list_lru_alloc_item(struct list_lru *lru, gfp_t gfp)
+{
+	return kmem_cache_alloc_lru(
+		kmalloc_caches[KMALLOC_CGROUP][kmalloc_index(sizeof(struct list_head))], lru, gfp);
+}
+
+loff_t maple_rs_helper_i_size_read(struct inode *inode)
+{
+	return i_size_read(inode);
+}
+
+void maple_rs_helper_i_size_write(struct inode *inode, loff_t size)
+{
+	i_size_write(inode, size);
+}
+
+bool maple_rs_helper_current_is_dying(void)
+{
+	return fatal_signal_pending(current);
+}
+
+void maple_rs_helper_init_work(struct work_struct *work, work_func_t func)
+{
+	INIT_WORK(work, func);
+}
+
+bool maple_rs_helper_queue_work(struct workqueue_struct *queue, struct work_struct *work)
+{
+	return queue_work(queue, work);
+}

@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A file's `address_space`, of which the cache uses the size and the list of user mappings.
+
+use super::{
+    folio::{index_of, mapping_of},
+    Folio, LockedFolio, Seen,
+};
+use crate::linux::bindings;
+use core::{ops::Range, sync::atomic::Ordering};
+use kernel::{
+    iov::{IovIterDest, IovIterSource},
+    sync::rcu,
+};
+
+/// The `address_space` that a cache's folios belong to. Its XArray stays empty.
+///
+/// # Invariants
+///
+/// It is valid while the [`Cache`](crate::cache::Cache) that was given it lives, and so while any
+/// folio is attached to it. After that it is only compared.
+pub struct Mapping(*mut bindings::address_space);
+
+// SAFETY: Each function called on it does its own locking.
+unsafe impl Send for Mapping {}
+// SAFETY: As above.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    /// The mapping of `inode`.
+    ///
+    /// # Safety
+    ///
+    /// `inode` outlives the cache that is given the result, has no other cache, and has
+    /// `noop_dirty_folio` for the `dirty_folio` of its address-space operations.
+    pub unsafe fn of_inode(inode: *mut bindings::inode) -> Self {
+        // SAFETY: The inode is alive.
+        Self(unsafe { (*inode).i_mapping })
+    }
+
+    /// The size of the file in bytes.
+    #[inline]
+    pub(crate) fn size(&self) -> u64 {
+        // SAFETY: By the invariant the mapping and its inode are valid.
+        unsafe { bindings::i_size_read((*self.0).host) as u64 }
+    }
+
+    #[inline]
+    pub(crate) fn set_size(&self, size: u64) {
+        // SAFETY: By the invariant the mapping and its inode are valid.
+        unsafe { bindings::i_size_write((*self.0).host, size as i64) };
+    }
+
+    /// Removes `indices` from every user mapping, and keeps the private copies.
+    pub(crate) fn unmap(&self, indices: Range<u64>) {
+        self.zap(indices, false);
+    }
+
+    /// Removes `indices` from every user mapping, private copies too.
+    pub(crate) fn unmap_with_copies(&self, indices: Range<u64>) {
+        self.zap(indices, true);
+    }
+
+    fn zap(&self, indices: Range<u64>, copies: bool) {
+        // To C, a length of zero means the rest of the file.
+        if !indices.is_empty() {
+            let (first, count) = (indices.start, indices.end - indices.start);
+            // SAFETY: By the invariant the mapping is valid.
+            unsafe {
+                bindings::unmap_mapping_pages(self.0, first as usize, count as usize, copies);
+            }
+        }
+    }
+
+    /// Makes a new folio part of the file, at `index`.
+    pub(crate) fn attach(&self, folio: &LockedFolio, index: u64) {
+        // SAFETY: The folio is alive.
+        let (at, mapping) = unsafe { (index_of(folio.as_ptr()), mapping_of(folio.as_ptr())) };
+        at.store(index as usize, Ordering::Relaxed);
+        // Pairs with the load in `try_get`, which must see the index and the data.
+        mapping.store(self.0, Ordering::Release);
+    }
+
+    /// Whether `folio` is part of the file. Only the folio lock keeps the answer true.
+    #[inline]
+    pub(crate) fn holds(&self, folio: &Folio) -> bool {
+        // SAFETY: The folio is alive.
+        unsafe { mapping_of(folio.as_ptr()) }.load(Ordering::Relaxed) == self.0
+    }
+
+    /// Whether `seen`, found under the tree lock, is a folio that has been detached.
+    #[inline]
+    pub(crate) fn has_lost(&self, seen: Seen) -> bool {
+        // SAFETY: A `Seen` points into the memory map.
+        seen.folio()
+            .is_some_and(|folio| unsafe { mapping_of(folio) }.load(Ordering::Relaxed) != self.0)
+    }
+
+    /// Takes a reference to the folio that was `seen` starting at `index`, if it is still there.
+    ///
+    /// Folios are freed without a grace period, so this one may have become anything. A failure
+    /// means that the tree has changed or is changing: look again.
+    #[inline]
+    pub(crate) fn try_get(&self, seen: Seen, index: u64, _: &rcu::Guard) -> Option<Folio> {
+        let folio = seen.folio()?;
+        // SAFETY: Under RCU any page of the memory map allows a speculative reference, as the
+        // kernel's own cache takes them. With the reference held the page is not reused, so if it
+        // is attached here it is one of ours.
+        unsafe {
+            if !bindings::folio_try_get(folio) {
+                return None;
+            }
+            if mapping_of(folio).load(Ordering::Acquire) == self.0
+                && index_of(folio).load(Ordering::Relaxed) as u64 == index
+            {
+                return Some(Folio::from_raw(folio));
+            }
+            bindings::folio_put(folio);
+        }
+        None
+    }
+
+    /// Reads up to `bytes` of a hole, and says how many `to` took.
+    pub(crate) fn copy_zeros(bytes: usize, to: &mut IovIterDest<'_>) -> usize {
+        // SAFETY: The iterator is a valid destination.
+        unsafe { bindings::iov_iter_zero(bytes, to.as_raw()) }
+    }
+
+    /// Faults in the next `bytes` of `from`, and says whether any of them can be read.
+    pub(crate) fn fault_in(bytes: usize, from: &mut IovIterSource<'_>) -> bool {
+        // SAFETY: The iterator is a valid source.
+        unsafe { bindings::fault_in_iov_iter_readable(from.as_raw(), bytes) < bytes }
+    }
+}

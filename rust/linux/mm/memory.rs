@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! How much memory there is, whose it is, and how hard to try for it.
+
+use super::Folio;
+use crate::linux::{bindings, Kernel};
+use core::{marker::PhantomData, ptr};
+use kernel::{alloc::Flags, sync::rcu};
+
+/// The pages of memory that the machine has.
+pub fn total_pages() -> u64 {
+    // SAFETY: It only reads a counter.
+    unsafe { bindings::totalram_pages() as u64 }
+}
+
+/// How hard an allocation tries. Each kind is charged to the caller's cgroup.
+#[derive(Clone, Copy)]
+pub(crate) enum Effort {
+    /// Does not sleep.
+    Instant,
+    /// For what one can do without, such as pages read ahead.
+    Light,
+    /// Reclaims what it can, then fails rather than have something killed.
+    Patient,
+    /// Calls the OOM killer, as a page fault must: it would only be retried.
+    Insistent,
+}
+
+impl Effort {
+    pub(super) fn gfp(self) -> bindings::gfp_t {
+        const ACCOUNT: u32 = bindings::GFP_KERNEL_ACCOUNT & !bindings::GFP_KERNEL;
+        const QUIET: u32 = bindings::GFP_KERNEL_ACCOUNT | bindings::__GFP_NOWARN;
+        match self {
+            Self::Instant => bindings::GFP_NOWAIT | ACCOUNT,
+            Self::Light => QUIET | bindings::__GFP_NORETRY,
+            Self::Patient => QUIET | bindings::__GFP_RETRY_MAYFAIL,
+            Self::Insistent => bindings::GFP_KERNEL_ACCOUNT,
+        }
+    }
+
+    pub(crate) fn flags(self) -> Flags {
+        Kernel::flags(self.gfp())
+    }
+}
+
+/// A memory cgroup.
+///
+/// # Invariants
+///
+/// It is null for the root cgroup, or for none, and otherwise valid for `'a`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Cgroup<'a>(*mut bindings::mem_cgroup, PhantomData<&'a ()>);
+
+impl<'a> Cgroup<'a> {
+    #[cfg(CONFIG_KUNIT)]
+    pub(crate) const ROOT: Self = Self(ptr::null_mut(), PhantomData);
+
+    /// # Safety
+    ///
+    /// `memcg` is null, or valid for `'a`.
+    pub(super) unsafe fn from_raw(memcg: *mut bindings::mem_cgroup) -> Self {
+        // SAFETY: It is valid, since it is not null.
+        let root = memcg.is_null() || unsafe { bindings::parent_mem_cgroup(memcg) }.is_null();
+        Self(if root { ptr::null_mut() } else { memcg }, PhantomData)
+    }
+
+    /// The cgroup of the current task.
+    pub(crate) fn current(_: &'a rcu::Guard) -> Self {
+        // SAFETY: RCU keeps a task's cgroup.
+        unsafe { Self::from_raw(bindings::current_memcg()) }
+    }
+
+    /// The cgroup that pays for `folio`.
+    pub(crate) fn of(folio: &Folio, _: &'a rcu::Guard) -> Self {
+        // SAFETY: The folio is alive, and RCU keeps its cgroup.
+        unsafe { Self::from_raw(bindings::folio_memcg(folio.as_ptr())) }
+    }
+
+    /// The C cgroup, unless this is the root.
+    pub(super) fn below_root(self) -> Option<*mut bindings::mem_cgroup> {
+        (!self.0.is_null()).then_some(self.0)
+    }
+
+    /// The pages that it may use: the least of its limits, its ancestors' and the machine's.
+    pub(crate) fn pages(self) -> u64 {
+        let (mut pages, mut memcg) = (total_pages(), self.0);
+        while !memcg.is_null() {
+            // SAFETY: By the invariant the cgroup is valid, and it keeps its ancestors.
+            unsafe {
+                pages = pages.min(bindings::memcg_limit(memcg) as u64);
+                memcg = bindings::parent_mem_cgroup(memcg);
+            }
+        }
+        pages
+    }
+}
