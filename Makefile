@@ -13,7 +13,8 @@ In a guest, after getting the packages, source and kernels that it takes:
   make replay TRACE=FILE         replay a trace through /dev/maple_rs
   make exec CMD='…' [FILES='…']  run a command in a folder that holds FILES
   make shell                     an interactive guest
-  make bench [FILTER=NAME]       the benchmarks
+  make bench [FILTER=NAME]       the benchmarks; also METERS, SIZES, IMPLEMENTATIONS, BASE=OLD.tsv
+  make bench-report, bench-docs  show the last run again, or put it into the manual
   make profile FILTER=NAME       profile a benchmark
   make paths                     shell assignments for building other modules
 
@@ -48,7 +49,7 @@ override TRACE := $(value TRACE)
 export CMD FILES TRACE
 
 runner_goals := test test-all replay exec shell paths lint cache
-bench_goals := run bench profile
+bench_goals := run bench bench-report bench-docs profile
 .PHONY: modules modules_install help clean $(runner_goals) $(bench_goals)
 
 modules:

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `make run`, `make bench`, `make bench-report` and `make bench-docs`.
+
+use crate::grid::{number, Grid};
+use crate::measure::{self, Options};
+use crate::results::{Key, Results};
+use crate::tables::{self, Meter, KVM, METERS, UM};
+use crate::{charts, manual, report};
+use anyhow::{bail, ensure, Context, Result};
+use maple_runner::setup::build_folder;
+use maple_runner::{process::note, settings, Target};
+use std::{fs, path::Path};
+
+const RESULTS: &str = "build/bench.tsv";
+const MANUAL: &str = "docs/benchmarks.md";
+const README_CHART: &str = "docs/tree.svg";
+
+fn fail_on(errors: Vec<anyhow::Error>) -> Result<()> {
+    let errors: Vec<_> = errors.iter().map(|error| format!("{error:#}")).collect();
+    ensure!(errors.is_empty(), "{}", errors.join("\n\nerror: "));
+    Ok(())
+}
+
+/// `make run`: the JVM's trace, a few operations and a truncation, beside what they replace.
+pub fn run() -> Result<()> {
+    let target = Target::from_settings()?;
+    let native = target.arch == KVM.arch && measure::have_kvm()?;
+    let fits = |meter: &&Meter| meter.arch == target.arch && (**meter == KVM) == native;
+    let meter = *METERS
+        .iter()
+        .find(fits)
+        .context("no meter has this architecture")?;
+    let tree = ["jvm", "map-unmap", "lookup", "iterate"];
+    let jobs = measure::plan(&[meter], &[&tree[..], &["truncate-pages"]].concat())?;
+    let options = Options {
+        rounds: if meter.counts() { 3 } else { 7 },
+        sizes: vec!["1000".into()],
+        implementations: vec!["rust".into(), "c-maple".into()],
+        operations: None,
+    };
+    let (results, errors) = measure::run(&jobs, &options);
+    fail_on(errors)?;
+
+    let row = |label: &str, workload: &str, unit: &str, names: [&str; 2]| {
+        let [ours, theirs] = names.map(|name| {
+            let wanted = |key: &Key| key.implementation == name && key.unit == unit;
+            results
+                .of(meter, workload)
+                .find(|row| wanted(&row.0))
+                .map(|row| row.1)
+        });
+        let ours = ours.with_context(|| format!("{workload} should have run, and did not"))?;
+        let ratio = theirs.and_then(|theirs| theirs.over(ours));
+        anyhow::Ok([
+            label.to_owned(),
+            number(ours.value),
+            theirs.map_or("-".into(), |theirs| number(theirs.value)),
+            ratio.map_or("-".into(), |ratio| format!("{}×", number(ratio.value))),
+        ])
+    };
+    let unit = meter.unit();
+    let heading = format!("{unit}, with RCU readers allowed");
+    let mut trees = Grid::new(&[&heading], ["maple_rs", "C maple tree", "gain"]);
+    let labels = [
+        "a line of jvm.trace",
+        "map and unmap, 1000 entries",
+        "lookup, 1000 entries",
+        "step to the next entry",
+    ];
+    for (label, workload) in labels.into_iter().zip(tree) {
+        trees.push(row(label, workload, unit, ["rust", "c-maple"])?);
+    }
+    let mut files = Grid::new(
+        &["truncating a full file on maplefs"],
+        ["batched", "unbatched", "gain"],
+    );
+    for (label, unit) in [(unit, unit), ("lock acquisitions", "locks")] {
+        files.push(row(
+            &format!("{label} for a page"),
+            "truncate-pages",
+            unit,
+            ["batched", "unbatched"],
+        )?);
+    }
+
+    println!("Linux on {target} replayed jvm.trace, and every answer was right.\n");
+    println!("{}\n{}", trees.text(), files.text());
+    if meter.counts() {
+        println!("This guest is emulated, so these are instruction counts, not times.");
+        println!("`make run ARCH=um` gives nanoseconds at native speed.");
+    }
+    Ok(())
+}
+
+fn base() -> Result<Option<Results>> {
+    settings::get("BASE")
+        .map(|path| Results::load(Path::new(&path)))
+        .transpose()
+}
+
+fn saved() -> Result<Results> {
+    Results::load(Path::new(&settings::get("FROM").unwrap_or(RESULTS.into())))
+}
+
+/// `make bench`: measures, saves and shows.
+pub fn bench() -> Result<()> {
+    // It may be the very file that this run replaces.
+    let base = base()?;
+    let options = Options::from_settings()?;
+    let mut jobs = measure::plan(
+        &measure::chosen_meters()?,
+        &measure::pick(&measure::list("FILTER"))?,
+    )?;
+    if jobs.iter().any(|job| job.meter == KVM) && !measure::have_kvm()? {
+        jobs.retain(|job| job.meter != KVM);
+        ensure!(
+            !jobs.is_empty(),
+            "these workloads need KVM, which does not boot a guest here"
+        );
+        note("skipping the kvm meter, since KVM does not boot a guest here");
+    }
+    let (results, errors) = measure::run(&jobs, &options);
+    if results.0.is_empty() {
+        fail_on(errors)?;
+        bail!("none of these implementations runs these workloads");
+    }
+    results.save(Path::new(RESULTS))?;
+    show(&results, base.as_ref())?;
+    note(&format!("the medians are in {RESULTS}"));
+    fail_on(errors)
+}
+
+/// `make bench-report`: shows a saved run.
+pub fn report() -> Result<()> {
+    show(&saved()?, base()?.as_ref())
+}
+
+fn show(results: &Results, base: Option<&Results>) -> Result<()> {
+    let section = |title: &str, grid: Grid| {
+        if !grid.is_empty() {
+            println!("== {title}\n{}", grid.text());
+        }
+    };
+    let tables = tables::all();
+    // The C interface is a column of the tree's table.
+    for table in tables.iter().filter(|table| table.name != "capi") {
+        for &meter in table.meters {
+            let title = format!(
+                "{} on {}: the cost of one operation",
+                table.title, meter.name
+            );
+            section(&title, report::details(results, &table.workloads(), meter));
+        }
+    }
+    for table in &tables {
+        let title = format!(
+            "{}: ratios, where more is better and ! falls short",
+            table.title
+        );
+        section(&title, report::summary(results, table));
+    }
+    section("What falls short", report::shortfalls(results, &tables));
+    if let Some(base) = base {
+        let (moved, shared) = report::comparison(base, results);
+        ensure!(shared > 0, "the two runs have no measurement in common");
+        if moved.is_empty() {
+            println!("None of {shared} measurements moved beyond its noise.");
+        }
+        section(
+            &format!("What moved beyond its noise, of {shared} measurements"),
+            moved,
+        );
+    }
+
+    let folder = build_folder("charts")?;
+    for old in maple_runner::process::list(&folder, ".svg")? {
+        fs::remove_file(old)?;
+    }
+    for table in &tables {
+        for &meter in table.meters {
+            if let Some(svg) = charts::draw(results, table, meter)? {
+                fs::write(
+                    folder.join(format!("{}-{}.svg", table.name, meter.name)),
+                    svg,
+                )?;
+            }
+        }
+    }
+    note("the charts are in build/charts/");
+    Ok(())
+}
+
+/// `make bench-docs`: puts a saved run into the manual, and into the README's chart.
+pub fn docs() -> Result<()> {
+    let results = saved()?;
+    let tables = tables::all();
+    let missing = tables.iter().flat_map(|table| table.workloads());
+    let missing = missing.filter(|name| results.0.iter().all(|(key, _)| key.workload != *name));
+    let missing = report::distinct(missing);
+    if !missing.is_empty() {
+        note(&format!("this run lacks {}", missing.join(", ")));
+    }
+    let page = fs::read_to_string(MANUAL).with_context(|| format!("cannot read {MANUAL}"))?;
+    fs::write(MANUAL, manual::refresh(&results, &page).context(MANUAL)?)?;
+    if let Some(svg) = charts::draw(&results, &tables[0], UM)? {
+        fs::write(README_CHART, svg)?;
+    }
+    Ok(())
+}

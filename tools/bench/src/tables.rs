@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What there is to measure: the meters, the tables, their workloads and the targets.
+
+use maple_runner::{Accel, Arch};
+
+/// A way of measuring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Meter {
+    pub name: &'static str,
+    pub arch: Arch,
+    pub accel: Accel,
+}
+
+impl Meter {
+    /// Whether the guest's clock counts instructions.
+    pub fn counts(self) -> bool {
+        self.accel == Accel::Icount
+    }
+
+    /// What the guest's nanoseconds are.
+    pub fn unit(self) -> &'static str {
+        if self.counts() {
+            "instructions"
+        } else {
+            "ns"
+        }
+    }
+}
+
+const fn meter(name: &'static str, arch: Arch, accel: Accel) -> Meter {
+    Meter { name, arch, accel }
+}
+
+pub const UM: Meter = meter("um", Arch::Um, Accel::Tcg);
+pub const KVM: Meter = meter("kvm", Arch::X86_64, Accel::Kvm);
+pub const X86_64: Meter = meter("icount-x86_64", Arch::X86_64, Accel::Icount);
+pub const POWERPC: Meter = meter("icount-powerpc", Arch::Powerpc, Accel::Icount);
+pub const METERS: &[Meter] = &[UM, KVM, X86_64, POWERPC];
+
+/// A folder of `selftests/bench/`, whose `run.sh` runs in a guest of its own.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Suite {
+    pub name: &'static str,
+    /// The folders of the modules that it needs, beside `rust/`.
+    pub modules: &'static [&'static str],
+    pub programs: &'static [&'static str],
+    pub cmdline: &'static [&'static str],
+}
+
+pub const TREE: Suite = Suite {
+    name: "tree",
+    modules: &["bench"],
+    programs: &[],
+    cmdline: &[],
+};
+pub const SPACE: Suite = Suite {
+    name: "space",
+    ..TREE
+};
+pub const TRUNCATE: Suite = Suite {
+    name: "truncate",
+    modules: &["bench", "maplefs"],
+    programs: &["maplefs-bench"],
+    cmdline: &["brd.rd_size=400000"],
+};
+pub const SYSTEM: Suite = Suite {
+    name: "system",
+    modules: &[],
+    programs: &["system-bench"],
+    cmdline: &["norandmaps"],
+};
+
+/// What a ratio should be.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Target {
+    AtLeast(f64),
+    /// Within this fraction of 1.
+    Even(f64),
+    /// Beyond the targets: reaching it is not required.
+    Far(f64),
+}
+
+/// A ratio to show: `baseline ÷ subject`, as a geometric mean over the sizes.
+#[derive(Clone, Copy, Debug)]
+pub struct Goal {
+    pub workload: &'static str,
+    pub subject: &'static str,
+    pub baseline: &'static str,
+    pub target: Target,
+}
+
+pub struct Table {
+    /// For `FILTER`, file names and the manual's markers.
+    pub name: &'static str,
+    pub title: &'static str,
+    pub suite: &'static Suite,
+    pub meters: &'static [Meter],
+    /// The meters on which the targets hold. On the others, nothing may be slower.
+    pub judged_on: &'static [Meter],
+    /// The fraction by which a target of 1 may be missed.
+    pub tolerance: f64,
+    pub goals: Vec<Goal>,
+    /// The workloads without a goal.
+    pub others: &'static [&'static str],
+    /// The target for the geometric mean of all timed goals.
+    pub overall: Option<f64>,
+}
+
+impl Table {
+    pub fn workloads(&self) -> Vec<&'static str> {
+        let mut names = Vec::new();
+        for name in self
+            .goals
+            .iter()
+            .map(|goal| goal.workload)
+            .chain(self.others.iter().copied())
+        {
+            if !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        names
+    }
+}
+
+/// Whether a workload is worth running on a meter of its table.
+pub fn applies(workload: &str, meter: Meter) -> bool {
+    match workload {
+        // Nodes are as large everywhere, and emulation takes minutes over a million of them.
+        "bytes" => !meter.counts(),
+        "mmap1-threads" => meter == KVM,
+        _ => true,
+    }
+}
+
+const fn goal(
+    workload: &'static str,
+    subject: &'static str,
+    baseline: &'static str,
+    target: Target,
+) -> Goal {
+    Goal {
+        workload,
+        subject,
+        baseline,
+        target,
+    }
+}
+
+fn goals(
+    subject: &'static str,
+    baseline: &'static str,
+    targets: &[(&'static str, f64)],
+) -> Vec<Goal> {
+    let one = |&(workload, target)| goal(workload, subject, baseline, Target::AtLeast(target));
+    targets.iter().map(one).collect()
+}
+
+const TIMED: &[(&str, f64)] = &[
+    ("lookup", 1.5),
+    ("lookup-same", 1.0),
+    ("iterate", 4.0),
+    ("iterate-back", 4.0),
+    ("map-unmap", 4.0),
+    ("map-unmap-same", 4.0),
+    ("map-unmap-private", 2.5),
+    ("grow-shrink", 2.0),
+    ("overwrite", 1.3),
+    ("brk", 1.0),
+    ("span", 1.5),
+    ("gap", 1.2),
+    ("gap-churn", 1.0),
+    ("append", 5.0),
+    ("dup", 1.1),
+    ("jvm", 2.0),
+];
+
+const CALLS: &[(&str, f64)] = &[
+    ("mmap1", 1.2),
+    ("brk1", 1.0),
+    ("page_test", 1.0),
+    ("malloc1", 1.1),
+    ("mprotect", 1.2),
+    ("page_fault1", 1.0),
+    ("fork", 1.0),
+];
+
+/// Every table, in the order in which they are shown.
+pub fn all() -> Vec<Table> {
+    use Target::{AtLeast, Even, Far};
+    let table = |name, title, suite, goals: &[&[Goal]]| Table {
+        name,
+        title,
+        suite,
+        meters: METERS,
+        judged_on: &[UM, KVM],
+        tolerance: 0.0,
+        goals: goals.concat(),
+        others: &[],
+        overall: None,
+    };
+    let tree = [
+        &goals("rust", "c-maple", TIMED)[..],
+        &goals("rust", "c-maple", &[("bytes", 0.9)]),
+        &[goal("map-unmap", "rust", "rbtree", Far(1.0))],
+    ];
+    let never_slower: Vec<_> = TIMED.iter().map(|&(name, _)| (name, 1.0)).collect();
+    let controls = [
+        goal("control-lookup", "c-maple", "c-maple-again", Even(0.05)),
+        goal("control-map-unmap", "c-maple", "c-maple-again", Even(0.05)),
+        goal("control-lookup", "rust", "rust-slowed", AtLeast(1.1)),
+        goal("control-map-unmap", "rust", "rust-slowed", AtLeast(1.1)),
+    ];
+    let truncation = [
+        goal("truncate-pages", "batched", "unbatched", AtLeast(1.4)),
+        goal("truncate-pages", "batched", "tmpfs", AtLeast(1.2)),
+        goal("truncate-shadows", "batched", "unbatched", AtLeast(1.4)),
+        goal("truncate-shadows", "batched", "ext2", AtLeast(3.0)),
+        goal("truncate-small", "batched", "tmpfs", AtLeast(1.0)),
+    ];
+    let far_calls = [
+        goal("mmap1", "dropin", "stock", Far(1.67)),
+        goal("mmap1-threads", "dropin", "stock", Far(1.67)),
+    ];
+    vec![
+        Table {
+            overall: Some(2.0),
+            ..table("tree", "The tree", &TREE, &tree)
+        },
+        table(
+            "capi",
+            "The C interface",
+            &TREE,
+            &[&goals("capi", "c-maple", &never_slower)],
+        ),
+        table("controls", "Controls", &TREE, &[&controls]),
+        Table {
+            meters: &[UM, KVM],
+            others: &[
+                "scale-lookup",
+                "scale-store",
+                "scale-build",
+                "scale-copy",
+                "scale-destroy",
+                "scale-truncate",
+            ],
+            ..table("scaling", "Scaling", &TREE, &[])
+        },
+        Table {
+            others: &["truncate-backing"],
+            ..table("truncation", "Truncation", &TRUNCATE, &[&truncation])
+        },
+        Table {
+            others: &["space-brk", "space-map-unmap"],
+            ..table(
+                "space",
+                "The address space",
+                &SPACE,
+                &[&goals("cached", "recomputed", &[("slicemask", 2.0)])],
+            )
+        },
+        Table {
+            meters: &[KVM, X86_64, POWERPC],
+            judged_on: &[X86_64, POWERPC],
+            tolerance: 0.02,
+            overall: Some(1.1),
+            ..table(
+                "system",
+                "The whole system",
+                &SYSTEM,
+                &[&goals("dropin", "stock", CALLS), &far_calls],
+            )
+        },
+    ]
+}
