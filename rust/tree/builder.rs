@@ -3,7 +3,7 @@
 //! Making a whole tree at once: from sorted entries, or as a copy.
 
 use super::entry::ends;
-use super::raw::{Stacker, Top};
+use super::raw::Stacker;
 use super::value::{lend, offer};
 use super::{Entry, Env, Error, Refused, Share, Tree, Value, Writer};
 use core::marker::PhantomData;
@@ -87,16 +87,6 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         mut convert: impl FnMut(Entry<u64>) -> Result<U, X>,
     ) -> Result<Tree<U, E>, X> {
         let flags = self.permitted(flags);
-        if let Top::Bare(Some(word)) = self.tree.root.get() {
-            // A builder would begin with a node, which this tree may not need.
-            let mut tree = Tree::new();
-            let inserted = tree
-                .write()
-                .insert(0..=0, convert(Entry::new(0, 0, word))?, flags);
-            return inserted
-                .map(|()| tree)
-                .map_err(|refused| refused.error.into());
-        }
         let mut builder = Builder::new(flags);
         self.tree.root.try_for_each(|entry| {
             let pushed = builder.push(entry.first..=entry.last, convert(entry)?);

@@ -126,6 +126,23 @@ impl<T: Value, E: Env> Tree<T, E> {
         (key.0 == self.key).then(|| unsafe { Writer::new(self, None) })
     }
 
+    /// Reads a tree that nobody else can see meanwhile.
+    #[inline(always)]
+    pub fn view(&mut self) -> View<'_, T, E> {
+        // SAFETY: The exclusive borrow excludes writers.
+        unsafe { View::new(&self.root) }
+    }
+
+    /// Reads under the caller's lock, which may be shared. It gives `None` if `key` is another's.
+    #[inline(always)]
+    pub fn view_with<'a>(&'a self, key: &'a Key) -> Option<View<'a, T, E>>
+    where
+        T: Sync,
+    {
+        // SAFETY: A writer needs this key or the tree exclusively, and both are borrowed.
+        (key.0 == self.key).then(|| unsafe { View::new(&self.root) })
+    }
+
     /// Refuses new lock-free readers, and waits for a grace period. Nodes are then freed at once,
     /// unless a writer has allowed readers again.
     pub fn make_private(&self) {

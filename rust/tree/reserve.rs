@@ -49,6 +49,15 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         Reservation(core::mem::replace(&mut self.pool, Pool::new()))
     }
 
+    /// Returns how many more entries fit into the leaf that covers `range`, if one leaf does.
+    ///
+    /// There a store needs room for two at most and a clear for one, and then takes no node.
+    #[inline]
+    pub fn room(&mut self, range: impl RangeBounds<u64>) -> Option<usize> {
+        let (first, last) = ends(range).ok()?;
+        Some(self.editor(E::NOWAIT).room(first, last)? as usize)
+    }
+
     /// After a write failed for lack of memory, releases the writer and its lock, and allocates
     /// with `flags` what that write needed. The tree may change before the next attempt.
     #[cold]

@@ -48,6 +48,8 @@ impl<K> Open<K> {
 
 /// The right edge of a tree under construction. Its nodes leak unless it is finished.
 pub(crate) struct Stacker<E: Env> {
+    /// The value at index 0, while that is the only entry and needs no leaf.
+    bare: Option<u64>,
     leaf: Option<Open<Leaf<'static, E>>>,
     /// From the leaf's parent upward. Each has room for the open node below it.
     above: Stack<Open<Inner<'static, E>>>,
@@ -60,6 +62,7 @@ impl<E: Env> Stacker<E> {
     #[inline(always)]
     pub(crate) fn new(flags: E::Flags) -> Self {
         Self {
+            bare: None,
             leaf: None,
             above: Stack::new(),
             end: 0,
@@ -73,8 +76,16 @@ impl<E: Env> Stacker<E> {
         let leaf = match &mut self.leaf {
             Some(_) if entry.first <= self.end => return Err(Error::InvalidRange),
             Some(leaf) if leaf.len < Leaf::<E>::CAPACITY => leaf,
+            None if self.bare.is_some() && entry.first == 0 => return Err(Error::InvalidRange),
+            None if Top::<E>::bare(entry).is_some() => {
+                self.bare = Some(entry.value);
+                return Ok(());
+            }
             _ => {
-                let leaf = self.next_leaf().ok_or(Error::NoMemory)?;
+                let mut leaf = self.next_leaf().ok_or(Error::NoMemory)?;
+                if let Some(value) = self.bare.take() {
+                    leaf.push(Entry::new(0, 0, value));
+                }
                 self.leaf.insert(leaf)
             }
         };
@@ -116,14 +127,9 @@ impl<E: Env> Stacker<E> {
     #[inline]
     pub(crate) fn finish(&mut self) -> Top<'static, E> {
         let Some(leaf) = self.leaf.take() else {
-            return Top::Bare(None);
+            return Top::Bare(self.bare.take());
         };
         let mut child = leaf.seal(u64::MAX);
-        if let (0, Some(bare)) = (self.end, Top::bare(leaf.node.entry(0))) {
-            // SAFETY: The leaf, which holds the only entry, was never published, and is forgotten.
-            unsafe { E::free_node(child.link().node().into()) };
-            return bare;
-        }
         for open in self.above.iter_mut() {
             open.push(child);
             child = open.seal(u64::MAX);

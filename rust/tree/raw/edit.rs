@@ -205,6 +205,13 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
         self.lend().count_splice(leaf, edit)
     }
 
+    /// Returns how many more entries fit into the leaf that covers `first..=last`, if one does.
+    #[inline(always)]
+    pub(crate) fn room(&mut self, first: u64, last: u64) -> Option<u32> {
+        let leaf = self.walker.locate(self.root, first).ok()?;
+        (last <= self.walker.place.max).then(|| Leaf::<E>::CAPACITY - leaf.len())
+    }
+
     /// Stores or clears a range, whose `first` must not exceed its `last`.
     #[inline(always)]
     pub(crate) fn write(&mut self, edit: Edit, values: &mut impl Values) -> Result<(), Shortage> {
