@@ -29,5 +29,6 @@ extern crate alloc;
 extern crate std;
 
 pub mod host;
+pub mod space;
 pub mod trace;
 pub mod tree;

@@ -6,6 +6,7 @@ use kernel::prelude::*;
 
 pub mod cache;
 pub mod linux;
+pub mod space;
 pub mod trace;
 pub mod tree;
 

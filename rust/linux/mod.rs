@@ -6,6 +6,7 @@
 pub mod bindings;
 mod env;
 pub mod mm;
+mod space;
 mod tree;
 mod unload;
 mod value;

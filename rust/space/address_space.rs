@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The address space as an owner: how it is made, read, copied and ended.
+
+use super::draft::Piece;
+use super::holes::Finder;
+use super::layout::is_aligned;
+use super::region::Shared;
+use super::{Attributes, Error, Flat, Layout, Need, Policy, Reader, Region, Regions, Request};
+use crate::tree::{Builder, Env, Key, RcuArc, Tree, Writer};
+use core::ops::Range;
+
+/// Regions with attributes `A`, in memory from `E`, placed by `P`.
+///
+/// It has no lock: calls that change it take `&mut self`, so it goes inside a lock of the caller's
+/// choice, whose rules decide which allocation flags they may pass. A [`Reader`] needs no lock.
+///
+/// Lengths are rounded up to whole pages. A call that returns an error has changed nothing.
+pub struct AddressSpace<A: Attributes, E: Env, P = Flat> {
+    tree: RcuArc<Tree<Shared<A, E>, E>, E>,
+    key: Key,
+    pub(super) books: Books<P>,
+}
+
+/// All that an address space knows besides its regions.
+pub(super) struct Books<P> {
+    pub(super) layout: Layout,
+    pub(super) policy: P,
+    pub(super) len: usize,
+    /// From the start of the heap to the program break.
+    pub(super) heap: Range<u64>,
+}
+
+impl<A: Attributes, E: Env> AddressSpace<A, E> {
+    /// Creates an empty address space in which any page size may go anywhere.
+    pub fn new(layout: Layout, flags: E::Flags) -> Result<Self, Error> {
+        Self::with_policy(layout, Flat, flags)
+    }
+}
+
+impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
+    /// Creates an empty address space. It is [`Error::Invalid`] if `layout` breaks its rules.
+    pub fn with_policy(layout: Layout, policy: P, flags: E::Flags) -> Result<Self, Error> {
+        layout.check()?;
+        let books = Books {
+            layout,
+            policy,
+            len: 0,
+            heap: layout.floor..layout.floor,
+        };
+        Self::from_tree(Tree::new(), books, flags)
+    }
+
+    fn from_tree(
+        tree: Tree<Shared<A, E>, E>,
+        books: Books<P>,
+        flags: E::Flags,
+    ) -> Result<Self, Error> {
+        let mut tree = tree.merging_with(flags);
+        tree.write().allow_readers();
+        let key = tree.key();
+        let tree = RcuArc::new(tree, flags)?;
+        Ok(Self { tree, key, books })
+    }
+
+    /// Returns the regions.
+    #[inline]
+    pub fn regions(&self) -> Regions<'_, A, E> {
+        Regions(self.tree.view_with(&self.key))
+    }
+
+    /// Returns a handle for reading under RCU alone, while this is changed.
+    pub fn reader(&self) -> Reader<A, E> {
+        Reader(self.tree.clone())
+    }
+
+    /// Returns the number of regions.
+    pub fn len(&self) -> usize {
+        self.books.len
+    }
+
+    /// Tells whether nothing is mapped.
+    pub fn is_empty(&self) -> bool {
+        self.books.len == 0
+    }
+
+    /// Returns the layout.
+    pub fn layout(&self) -> &Layout {
+        &self.books.layout
+    }
+
+    /// Sets the limit on regions. Above it, only calls that do not add to their number succeed.
+    pub fn set_max_regions(&mut self, max_regions: usize) {
+        self.books.layout.max_regions = max_regions;
+    }
+
+    /// Returns the placement policy.
+    pub fn policy(&self) -> &P {
+        &self.books.policy
+    }
+
+    /// Returns the placement policy, to change it.
+    pub fn policy_mut(&mut self) -> &mut P {
+        &mut self.books.policy
+    }
+
+    /// Returns the range from the start of the heap to the program break.
+    pub fn heap(&self) -> Range<u64> {
+        self.books.heap.clone()
+    }
+
+    /// Begins an empty heap at `start`, which must be the address of a page. It maps nothing.
+    pub fn start_heap(&mut self, start: u64) -> Result<(), Error> {
+        let layout = &self.books.layout;
+        if !is_aligned(start, layout.page_size) || !(layout.floor..layout.end).contains(&start) {
+            return Err(Error::Invalid);
+        }
+        self.books.heap = start..start;
+        Ok(())
+    }
+
+    /// Returns a copy, which shares the attributes and changes by itself.
+    pub fn fork(&self, flags: E::Flags) -> Result<Self, Error>
+    where
+        P: Clone,
+    {
+        self.fork_with(self.books.policy.clone(), flags, |_| true)
+    }
+
+    /// Returns a copy of the regions that `inherit` accepts, with `policy`, a copy of this one's.
+    pub fn fork_with<Q>(
+        &self,
+        policy: Q,
+        flags: E::Flags,
+        mut inherit: impl FnMut(&Region<'_, A>) -> bool,
+    ) -> Result<AddressSpace<A, E, Q>, Error> {
+        let (mut copy, mut len) = (Builder::new(flags), 0);
+        for entry in self.regions().0.into_iter().flat_map(|view| view.iter(..)) {
+            let region = Region::new(entry);
+            if inherit(&region) {
+                let piece = Piece::like(region.range(), &entry);
+                copy.push(region.range(), piece.into_record(flags)?)?;
+                len += 1;
+            }
+        }
+        let books = Books {
+            layout: self.books.layout,
+            policy,
+            len,
+            heap: self.heap(),
+        };
+        AddressSpace::from_tree(copy.finish(), books, flags)
+    }
+
+    /// Begins a call, all of whose steps share one writer and so one walk.
+    #[inline(always)]
+    pub(super) fn open(&mut self) -> Result<(Writer<'_, Shared<A, E>, E>, &mut Books<P>), Error> {
+        // The key is the tree's own, so this is never refused.
+        let writer = self.tree.write_with(&mut self.key).ok_or(Error::Invalid)?;
+        Ok((writer, &mut self.books))
+    }
+}
+
+impl<A: Attributes, E: Env, P> Drop for AddressSpace<A, E, P> {
+    fn drop(&mut self) {
+        // The tree itself may end in a softirq, which is no place to free many nodes.
+        if let Ok((mut writer, _)) = self.open() {
+            writer.replace_all(Tree::new());
+        }
+    }
+}
+
+impl<P> Books<P> {
+    /// Returns the number of regions after a change, if the limit allows it.
+    #[inline]
+    pub(super) fn count(&self, gained: usize, lost: usize) -> Result<usize, Error> {
+        let len = self.len + gained - lost;
+        let allowed = gained <= lost || len <= self.layout.max_regions;
+        allowed.then_some(len).ok_or(Error::TooManyRegions)
+    }
+
+    #[inline]
+    pub(super) fn page_size_of(&self, attributes: &impl Attributes) -> u64 {
+        attributes
+            .page_size()
+            .unwrap_or(0)
+            .max(self.layout.page_size)
+    }
+
+    /// Asks the policy where `request` goes. The caller commits that once it has been mapped.
+    #[inline]
+    pub(super) fn place<A: Attributes, E: Env>(
+        &mut self,
+        writer: &mut Writer<'_, Shared<A, E>, E>,
+        request: &Request,
+        page_size: u64,
+    ) -> Result<Range<u64>, Error>
+    where
+        P: Policy,
+    {
+        let need = Need::new(request, page_size, &self.layout)?;
+        let guard = request.guard;
+        let start = self
+            .policy
+            .place(&mut Finder { writer, guard }, &self.layout, &need)?;
+        let sound = is_aligned(start, need.align)
+            && self.layout.floor <= start
+            && need.len <= self.layout.end.saturating_sub(start)
+            && (!need.fixed || need.address == Some(start));
+        sound.then(|| start..start + need.len).ok_or(Error::NoRoom)
+    }
+}

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Placement policies, which choose the address of a new mapping.
+
+use super::{Direction, Error, Layout, Need};
+use core::ops::Range;
+
+/// What a [`Policy`] may ask about the free parts of an address space.
+pub trait Holes {
+    /// Finds `len` free bytes in `window` that start at a multiple of `align` and keep out of
+    /// their neighbours' guard gaps.
+    fn find(&mut self, window: Range<u64>, len: u64, align: u64, from: Direction) -> Option<u64>;
+
+    /// Tells whether `range` is free and keeps out of its neighbours' guard gaps.
+    fn is_free(&mut self, range: Range<u64>) -> bool;
+
+    /// Returns the first region that ends above `address`, widened by the guard gap below it.
+    fn next_taken(&mut self, address: u64) -> Option<Range<u64>>;
+}
+
+/// Chooses the addresses of new mappings.
+pub trait Policy {
+    /// Returns the address for `need`, and changes nothing that a later call could notice.
+    ///
+    /// Unless `need` is fixed, the range must be free.
+    fn place(&mut self, holes: &mut dyn Holes, layout: &Layout, need: &Need) -> Result<u64, Error>;
+
+    /// Learns that the range which [`Self::place`] returned last is now mapped.
+    fn commit(&mut self) {}
+}
+
+/// The policy of most MMUs: any page size may go anywhere.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Flat;
+
+impl Policy for Flat {
+    #[inline]
+    fn place(&mut self, holes: &mut dyn Holes, layout: &Layout, need: &Need) -> Result<u64, Error> {
+        if let Some(start) = need.address {
+            if need.fixed || holes.is_free(start..start + need.len) {
+                return Ok(start);
+            }
+        }
+        search(layout, need, |window, from| {
+            holes.find(window, need.len, need.align, from)
+        })
+        .ok_or(Error::NoRoom)
+    }
+}
+
+/// Offers `find` the windows that `need` may use, in Linux's order, until it finds an address.
+#[inline]
+pub(super) fn search(
+    layout: &Layout,
+    need: &Need,
+    mut find: impl FnMut(Range<u64>, Direction) -> Option<u64>,
+) -> Option<u64> {
+    if need.direction == Direction::TopDown {
+        // What is kept free below the end of the window is kept free below a higher limit too.
+        let top = need.limit - (layout.window_end - layout.top_down_from);
+        if let Some(start) = find(layout.floor..top, Direction::TopDown) {
+            return Some(start);
+        }
+    }
+    find(layout.bottom_up_from..need.limit, Direction::BottomUp)
+}
