@@ -71,7 +71,7 @@ impl Deferred {
 }
 
 fn median<const N: usize>(mut sample: impl FnMut() -> u64) -> u64 {
-    let mut samples: [u64; N] = core::array::from_fn(|_| sample());
-    samples.sort_unstable();
-    samples[N / 2]
+    let samples: [u64; N] = core::array::from_fn(|_| sample());
+    let in_lower_half = |one: &u64| samples.iter().filter(|other| *other < one).count() <= N / 2;
+    samples.into_iter().filter(in_lower_half).max().unwrap_or(0)
 }

@@ -74,6 +74,11 @@ impl Contest<'_> {
         Layout::new(self.entries, &mut self.random)
     }
 
+    /// How often a job of `size` operations must be done to fill `rounds` rounds of writes.
+    pub(crate) fn repeats(&self, rounds: usize, size: usize) -> usize {
+        (rounds * self.operations).div_ceil(size.max(1))
+    }
+
     /// Something for each implementation to keep from round to round.
     pub(crate) fn each<S>(&self, make: impl Fn(&Implementation) -> Result<S>) -> Result<KVec<S>> {
         let mut states = KVec::new();
@@ -106,7 +111,7 @@ impl Contest<'_> {
         for round in 0..=self.rounds {
             let keys = prepare(&mut self.random)?;
             let count = states.len();
-            for i in (round..round + count).map(|i| i % count) {
+            for i in (round..round + count).map(|i| i % count.max(1)) {
                 let mut turn = Turn {
                     implementation: self.implementations[i],
                     deferred: self.deferred,

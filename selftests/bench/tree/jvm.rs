@@ -108,7 +108,7 @@ fn check(what: &str, answer: u64, expected: u64) -> Result {
 pub(crate) fn jvm(contest: &mut Contest<'_>) -> Result {
     let script = Script::parse()?;
     let lines = script.stores.len() + script.searches.len();
-    let replays = contest.operations.div_ceil(lines);
+    let replays = contest.repeats(1, lines);
     contest.run(
         "ns",
         replays * lines,

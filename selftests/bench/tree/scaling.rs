@@ -47,7 +47,7 @@ fn consuming(
 ) -> Result {
     let layout = contest.layout()?;
     let entries = contest.entries;
-    let count = (10 * contest.operations).div_ceil(entries);
+    let count = contest.repeats(10, entries);
     contest.run(
         "ns",
         count * entries,

@@ -18,7 +18,7 @@ const SPOTS: usize = 16;
 fn dwell<T: Copy>(times: usize, mut pick: impl FnMut() -> T) -> impl FnMut(usize) -> T {
     let mut choice = pick();
     move |i| {
-        if i % times == 0 {
+        if i % times.max(1) == 0 {
             choice = pick();
         }
         choice
@@ -51,7 +51,7 @@ pub(crate) fn lookup<const SAME: bool>(contest: &mut Contest<'_>) -> Result {
 pub(crate) fn iterate<const BACK: bool>(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let mut maps = contest.fill(&layout, true)?;
-    let passes = (2 * contest.operations * READS).div_ceil(contest.entries);
+    let passes = contest.repeats(2 * READS, contest.entries);
     contest.run(
         "ns",
         passes * contest.entries,
@@ -158,7 +158,7 @@ pub(crate) fn brk(contest: &mut Contest<'_>) -> Result {
 pub(crate) fn grow_shrink(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let entries = contest.entries;
-    let passes = (contest.operations / 2).div_ceil(entries);
+    let passes = contest.repeats(1, 2 * entries);
     let mut maps = contest.each(|implementation| (implementation.create)(entries, true))?;
     let starts = list(entries, |i| layout.entries[i].first)?;
     contest.run(
@@ -190,7 +190,7 @@ pub(crate) fn span(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let mut maps = contest.fill(&layout, true)?;
     let width = (contest.entries / 2).min(100);
-    let count = contest.operations.div_ceil(width);
+    let count = contest.repeats(1, width);
     let entries = &layout.entries;
     contest.run(
         "ns",
@@ -290,7 +290,7 @@ pub(crate) fn forest(
 pub(crate) fn append(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let entries = contest.entries;
-    let count = contest.operations.div_ceil(entries);
+    let count = contest.repeats(1, entries);
     contest.run(
         "ns",
         count * entries,
@@ -309,7 +309,7 @@ pub(crate) fn copies(
     layout: &Layout,
     maps: &mut [KBox<dyn Map>],
 ) -> Result {
-    let times = (contest.operations * READS).div_ceil(contest.entries);
+    let times = contest.repeats(READS, contest.entries);
     contest.run(
         "ns",
         times * contest.entries,

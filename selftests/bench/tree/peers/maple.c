@@ -69,7 +69,7 @@ static u64 iterate_back(void *mt, size_t passes)
 	return sum;
 }
 
-static int store(void *mt, const struct range *range, size_t n)
+static int store(void *mt, const struct extent *range, size_t n)
 {
 	int err = 0;
 
@@ -82,7 +82,7 @@ static int store(void *mt, const struct range *range, size_t n)
  * One state serves the whole run. The ranges ascend, so it is reset only when one leaves its leaf,
  * and the store does that by itself.
  */
-static int store_run(void *mt, const struct range *range, size_t n)
+static int store_run(void *mt, const struct extent *range, size_t n)
 {
 	MA_STATE(mas, mt, 0, 0);
 	int err = 0;
@@ -97,7 +97,7 @@ static int store_run(void *mt, const struct range *range, size_t n)
 	return err;
 }
 
-static int insert(void *mt, const struct range *range, size_t n)
+static int insert(void *mt, const struct extent *range, size_t n)
 {
 	int err = 0;
 
@@ -135,11 +135,11 @@ static int search(void *mt, const struct search *s, size_t n, u64 *total)
 	return err;
 }
 
-static int churn(void *mt, const struct move *move, size_t n, struct range *live, size_t entries,
+static int churn(void *mt, const struct move *move, size_t n, struct extent *live, size_t entries,
 		 unsigned long top, u64 *sum)
 {
 	for (; n && move->victim < entries; n--, move++) {
-		struct range *old = &live[move->victim];
+		struct extent *old = &live[move->victim];
 		unsigned long first;
 		int err;
 
@@ -154,7 +154,7 @@ static int churn(void *mt, const struct move *move, size_t n, struct range *live
 	return n ? -EINVAL : 0;
 }
 
-static int append(void *mt, const struct range *ranges, size_t n)
+static int append(void *mt, const struct extent *ranges, size_t n)
 {
 	int err = store_run(mt, ranges, n);
 

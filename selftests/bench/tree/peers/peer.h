@@ -8,7 +8,7 @@
 
 #include <linux/types.h>
 
-struct range {
+struct extent {
 	unsigned long first, last;
 	void *value;
 };
@@ -30,14 +30,14 @@ struct peer {
 	u64 (*load)(void *map, const unsigned long *indices, size_t n);
 	u64 (*iterate)(void *map, size_t passes);
 	u64 (*iterate_back)(void *map, size_t passes);
-	int (*store)(void *map, const struct range *ranges, size_t n);
-	int (*store_run)(void *map, const struct range *ranges, size_t n);
-	int (*insert)(void *map, const struct range *ranges, size_t n);
+	int (*store)(void *map, const struct extent *ranges, size_t n);
+	int (*store_run)(void *map, const struct extent *ranges, size_t n);
+	int (*insert)(void *map, const struct extent *ranges, size_t n);
 	u64 (*erase)(void *map, const unsigned long *indices, size_t n);
 	int (*search)(void *map, const struct search *searches, size_t n, u64 *sum);
-	int (*churn)(void *map, const struct move *moves, size_t n, struct range *live,
+	int (*churn)(void *map, const struct move *moves, size_t n, struct extent *live,
 		     size_t entries, unsigned long top, u64 *sum);
-	int (*append)(void *map, const struct range *ranges, size_t n);
+	int (*append)(void *map, const struct extent *ranges, size_t n);
 	int (*dup)(void *map, size_t times, unsigned long probe, u64 *sum);
 	size_t (*bytes)(void *map);
 };

@@ -56,7 +56,7 @@ static void hole_changed(struct area *area)
 
 /* Adds an area between two neighbours. One of them always has a free link on the inner side. */
 static int add(struct map *map, struct areas *areas, struct area *prev, struct area *next,
-	       const struct range *range)
+	       const struct extent *range)
 {
 	struct area *area = map->unused;
 
@@ -128,18 +128,18 @@ static struct area *find_exact(struct areas *areas, unsigned long index)
 	return area && area->first <= index ? area : NULL;
 }
 
-static int add_before(struct map *map, struct area *next, const struct range *range)
+static int add_before(struct map *map, struct area *next, const struct extent *range)
 {
 	return add(map, &map->areas, next ? next->prev : map->areas.tail, next, range);
 }
 
 /* Overwrites a range. *@at is what find() gives for its start, and then for the index after it. */
-static int overwrite(struct map *map, struct area **at, const struct range *range)
+static int overwrite(struct map *map, struct area **at, const struct extent *range)
 {
 	struct area *area = *at, *next;
 
 	if (area && area->first < range->first) {
-		struct range rest = { range->last + 1, area->last, area->value };
+		struct extent rest = { range->last + 1, area->last, area->value };
 
 		area->last = range->first - 1;
 		if (rest.last <= range->last)
@@ -286,7 +286,7 @@ static u64 iterate_back(void *map, size_t passes)
 	return walk(map, passes, false);
 }
 
-static int store_run(void *data, const struct range *range, size_t n)
+static int store_run(void *data, const struct extent *range, size_t n)
 {
 	struct map *map = data;
 	struct area *area;
@@ -303,7 +303,7 @@ static int store_run(void *data, const struct range *range, size_t n)
 	return err;
 }
 
-static int store(void *data, const struct range *range, size_t n)
+static int store(void *data, const struct extent *range, size_t n)
 {
 	struct map *map = data;
 	int err = 0;
@@ -319,7 +319,7 @@ static int store(void *data, const struct range *range, size_t n)
 	return err;
 }
 
-static int insert(void *data, const struct range *range, size_t n)
+static int insert(void *data, const struct extent *range, size_t n)
 {
 	struct map *map = data;
 	int err = 0;
@@ -376,14 +376,14 @@ static int search(void *data, const struct search *s, size_t n, u64 *sum)
 	return err;
 }
 
-static int churn(void *data, const struct move *move, size_t n, struct range *live, size_t entries,
+static int churn(void *data, const struct move *move, size_t n, struct extent *live, size_t entries,
 		 unsigned long top, u64 *sum)
 {
 	struct map *map = data;
 
 	for (; n && move->victim < entries; n--, move++) {
 		struct search s = { .max = top, .size = move->size, .from_top = true };
-		struct range *old = &live[move->victim], new = *old;
+		struct extent *old = &live[move->victim], new = *old;
 		struct area *next;
 		int err;
 
@@ -413,7 +413,7 @@ static int dup(void *data, size_t times, unsigned long probe, u64 *sum)
 
 		for (area = map->areas.head; area && !err; area = area->next)
 			err = add(map, &copy, copy.tail, NULL,
-				  &(struct range){ area->first, area->last, area->value });
+				  &(struct extent){ area->first, area->last, area->value });
 		area = times ? NULL : find_exact(&copy, probe);
 		if (area)
 			*sum += (unsigned long)area->value;

@@ -50,7 +50,7 @@ static int store_pages(struct xarray *xa, unsigned long first, unsigned long las
 	return xas_error(&xas);
 }
 
-static int store(void *xa, const struct range *range, size_t n)
+static int store(void *xa, const struct extent *range, size_t n)
 {
 	int err = 0;
 
