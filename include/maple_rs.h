@@ -85,6 +85,9 @@ void *kernel_mas_prev(struct ma_state *mas, unsigned long min) __asm__("mas_prev
 #define MAPLE_RS_AT_mt_for_each(...)	MAPLE_RS_DECLARE
 #define MAPLE_RS_AT_for(...)		MAPLE_RS_CALL
 #define MAPLE_RS_DECLARE(theirs, ours)	ours
-#define MAPLE_RS_CALL(theirs, ours)	(__builtin_strstr(__FILE__, "linux/mm.h") ? theirs : ours)
+#define MAPLE_RS_CALL(theirs, ours)	(__builtin_strcmp(MAPLE_RS_FILE, "linux/mm.h") ? ours : theirs)
+
+/* The last ten characters of the file's name. */
+#define MAPLE_RS_FILE			(&("0123456789" __FILE__)[sizeof(__FILE__) - 1])
 
 #endif /* MAPLE_RS_H */

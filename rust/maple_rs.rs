@@ -5,6 +5,7 @@
 use kernel::prelude::*;
 
 pub mod cache;
+mod capi;
 pub mod linux;
 pub mod space;
 pub mod trace;

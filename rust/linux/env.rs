@@ -48,6 +48,13 @@ impl NodeCache {
         NODES.store(cache, Relaxed);
         NonNull::new(cache).map(|_| Self(())).ok_or(code::ENOMEM)
     }
+
+    /// Gives unused slabs back to the page allocator.
+    #[cfg(CONFIG_DEBUG_MAPLE_TREE)]
+    pub(crate) fn shrink() {
+        // SAFETY: The cache exists while this code can run, by the contract of `new`.
+        unsafe { bindings::kmem_cache_shrink(NODES.load(Relaxed)) };
+    }
 }
 
 impl Drop for NodeCache {

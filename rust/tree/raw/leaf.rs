@@ -154,6 +154,14 @@ impl<E: Env> Leaf<'_, E> {
         self.0.set(LASTS + slot, entry.last);
     }
 
+    /// Changes the value of a slot that is in use. Either value is right for a reader of the slot,
+    /// so the version stays.
+    #[inline(always)]
+    pub(super) fn set_value(self, slot: usize, value: u64) {
+        // Pairs with the fence in `is_still`: who read the value sees what it points to.
+        self.0.word(PAIRS + 2 * slot + 1).store(value, Release);
+    }
+
     /// Makes an edit take effect.
     #[inline(always)]
     pub(super) fn publish(self, order: Order, state: State) {

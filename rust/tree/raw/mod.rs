@@ -13,6 +13,7 @@ mod build;
 mod edit;
 mod gap;
 mod leaf;
+mod near;
 mod node;
 mod order;
 mod plan;

@@ -336,9 +336,15 @@ impl<E: Env> Root<E> {
         Self(E::Word::new(top.to_word()))
     }
 
+    /// Returns the word, which changes whenever the height does.
+    #[inline(always)]
+    pub(crate) fn word(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.load(Relaxed) == 0
+        self.word() == 0
     }
 
     #[inline(always)]

@@ -41,6 +41,12 @@ impl<E: Env> Pool<E> {
         self.head().map_or(0, |node| node.get(COUNT) as usize)
     }
 
+    #[inline(always)]
+    #[allow(dead_code, reason = "the C interface is built only in the kernel")]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
     /// Allocates until the pool holds `count` nodes, and says whether it does.
     #[inline]
     pub(crate) fn fill(&mut self, count: usize, flags: E::Flags) -> bool {

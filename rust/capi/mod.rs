@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The functions of `<linux/maple_tree.h>`, for C callers, as a layer over [`crate::tree::raw`].
+//!
+//! `Documentation/core-api/maple_tree.rst` says what each does, and which lock its caller holds.
+//! Nothing here is visible to Rust: it is C that vouches for the pointers and for the locking.
+
+/// The name of a function's symbol. In the module it has a prefix, to live beside the kernel's.
+#[cfg(MODULE)]
+macro_rules! symbol {
+    ($name:ident) => {
+        concat!("maple_rs_", stringify!($name))
+    };
+}
+
+#[cfg(not(MODULE))]
+macro_rules! symbol {
+    ($name:ident) => {
+        stringify!($name)
+    };
+}
+
+mod alloc;
+#[cfg(CONFIG_DEBUG_MAPLE_TREE)]
+mod debug;
+mod lockdep;
+mod mtree;
+mod search;
+mod state;
+mod store;
+mod tree;
+
+/// What C stores: a pointer or a tagged integer.
+type Word = u64;
+
+/// The word of a hole.
+const NULL: Word = 0;
+
+/// Returns zero or a negative error number.
+#[inline(always)]
+fn errno(result: kernel::error::Result) -> kernel::ffi::c_int {
+    result.map_or_else(kernel::error::Error::to_errno, |()| 0)
+}

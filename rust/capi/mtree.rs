@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The functions that take a tree, and no state. Most also take its lock, or the RCU read lock.
+
+use super::search::Goal;
+use super::state::State;
+use super::tree::MapleTree;
+use super::{errno, lockdep, Word, NULL};
+use crate::linux::Kernel;
+use crate::tree::raw::{Editor, Parent, Pool, Reclaim, Root, Stacker, Top, Walker};
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use kernel::bindings::{self, gfp_t};
+use kernel::error::{code::*, Result};
+use kernel::{alloc::flags::GFP_NOWAIT, ffi::c_int, sync::rcu, types::ScopeGuard};
+
+/// Returns `xa_mk_internal()`.
+const fn internal(value: u64) -> Word {
+    (value << 2) | 2
+}
+
+/// `XA_ZERO_ENTRY`: it occupies its range, and reads as null here.
+const ZERO: Word = internal(257);
+
+/// Refuses an internal entry below `limit`, with a warning the first time.
+#[inline(always)]
+fn admit(entry: Word, limit: Word) -> Result {
+    static WARNED: AtomicBool = AtomicBool::new(false);
+
+    if entry < limit && entry & 3 == internal(0) {
+        kernel::warn_on!(!WARNED.swap(true, Relaxed));
+        return Err(EINVAL);
+    }
+    Ok(())
+}
+
+/// Runs `write` on a state for `first..=last`, under the tree's own lock.
+#[inline(always)]
+fn locked<T>(mt: &MapleTree, first: u64, last: u64, write: impl FnOnce(&mut State<'_>) -> T) -> T {
+    let _lock = mt.lock();
+    // SAFETY: The lock is held for as long as the state lives.
+    write(&mut unsafe { State::new(mt, first, last) })
+}
+
+/// Runs `read`, which must not write, on a state at `index`, under the RCU read lock.
+#[inline(always)]
+fn under_rcu(mt: &MapleTree, index: u64, read: impl FnOnce(&mut State<'_>) -> Word) -> Word {
+    let _rcu = rcu::read_lock();
+    // SAFETY: The read lock is held for as long as the state lives, and both callers only read.
+    read(&mut unsafe { State::new(mt, index, index) })
+}
+
+#[export_name = symbol!(mtree_load)]
+extern "C" fn mtree_load(mt: &MapleTree, index: u64) -> Word {
+    let _rcu = rcu::read_lock();
+    let value = mt.root.load(index).map(|entry| entry.value);
+    value.filter(|&value| value != ZERO).unwrap_or(NULL)
+}
+
+#[export_name = symbol!(mt_find)]
+extern "C" fn mt_find(mt: &MapleTree, index: &mut u64, max: u64) -> Word {
+    let _rcu = rcu::read_lock();
+    let mut walker = Walker::<_, Parent<'_, _>>::new();
+    let mut from = Some(*index);
+    while let Some(min) = from.filter(|&min| min <= max) {
+        let Some(entry) = walker.first(&mt.root, min, max) else {
+            break;
+        };
+        if entry.value != ZERO {
+            *index = entry.last.wrapping_add(1);
+            return entry.value;
+        }
+        from = entry.last.checked_add(1);
+    }
+    NULL
+}
+
+#[export_name = symbol!(mt_find_after)]
+extern "C" fn mt_find_after(mt: &MapleTree, index: &mut u64, max: u64) -> Word {
+    match *index {
+        0 => NULL,
+        _ => mt_find(mt, index, max),
+    }
+}
+
+#[export_name = symbol!(mt_next)]
+extern "C" fn mt_next(mt: &MapleTree, index: u64, max: u64) -> Word {
+    under_rcu(mt, index, |mas| mas.next(max, Goal::Entry))
+}
+
+#[export_name = symbol!(mt_prev)]
+extern "C" fn mt_prev(mt: &MapleTree, index: u64, min: u64) -> Word {
+    under_rcu(mt, index, |mas| mas.prev(min, Goal::Entry))
+}
+
+#[export_name = symbol!(mtree_store_range)]
+extern "C" fn mtree_store_range(
+    mt: &MapleTree,
+    first: u64,
+    last: u64,
+    entry: Word,
+    gfp: gfp_t,
+) -> c_int {
+    let store = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.store(entry, flags));
+    errno(admit(entry, ZERO).and_then(|()| locked(mt, first, last, store)))
+}
+
+#[export_name = symbol!(mtree_store)]
+extern "C" fn mtree_store(mt: &MapleTree, index: u64, entry: Word, gfp: gfp_t) -> c_int {
+    mtree_store_range(mt, index, index, entry, gfp)
+}
+
+#[export_name = symbol!(mtree_insert_range)]
+extern "C" fn mtree_insert_range(
+    mt: &MapleTree,
+    first: u64,
+    last: u64,
+    entry: Word,
+    gfp: gfp_t,
+) -> c_int {
+    let insert = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.insert(entry, flags));
+    errno(admit(entry, ZERO).and_then(|()| locked(mt, first, last, insert)))
+}
+
+#[export_name = symbol!(mtree_insert)]
+extern "C" fn mtree_insert(mt: &MapleTree, index: u64, entry: Word, gfp: gfp_t) -> c_int {
+    mtree_insert_range(mt, index, index, entry, gfp)
+}
+
+#[export_name = symbol!(mtree_erase)]
+extern "C" fn mtree_erase(mt: &MapleTree, index: u64) -> Word {
+    lockdep::may_sleep();
+    locked(mt, index, index, |mas| mas.erase())
+}
+
+/// Refuses to allocate in a tree that was not made for it, or for a reserved entry.
+fn admit_allocation(mt: &MapleTree, entry: Word) -> Result {
+    if !mt.has(bindings::MT_FLAGS_ALLOC_RANGE) {
+        return Err(EINVAL);
+    }
+    admit(entry, bindings::MAPLE_RESERVED_RANGE.into())
+}
+
+fn alloc_range<const BACK: bool>(
+    mt: &MapleTree,
+    start: &mut MaybeUninit<u64>,
+    entry: Word,
+    size: u64,
+    (min, max): (u64, u64),
+    gfp: gfp_t,
+) -> Result {
+    admit_allocation(mt, entry)?;
+    locked(mt, 0, 0, |mas| {
+        mas.with_memory(gfp, |mas, flags| {
+            mas.find_gap::<BACK>(min, max, size)?;
+            let index = mas.index;
+            mas.store(entry, flags)?;
+            start.write(index);
+            Ok(())
+        })
+    })
+}
+
+#[export_name = symbol!(mtree_alloc_range)]
+extern "C" fn mtree_alloc_range(
+    mt: &MapleTree,
+    start: &mut MaybeUninit<u64>,
+    entry: Word,
+    size: u64,
+    min: u64,
+    max: u64,
+    gfp: gfp_t,
+) -> c_int {
+    errno(alloc_range::<false>(
+        mt,
+        start,
+        entry,
+        size,
+        (min, max),
+        gfp,
+    ))
+}
+
+#[export_name = symbol!(mtree_alloc_rrange)]
+extern "C" fn mtree_alloc_rrange(
+    mt: &MapleTree,
+    start: &mut MaybeUninit<u64>,
+    entry: Word,
+    size: u64,
+    min: u64,
+    max: u64,
+    gfp: gfp_t,
+) -> c_int {
+    errno(alloc_range::<true>(mt, start, entry, size, (min, max), gfp))
+}
+
+#[export_name = symbol!(mtree_alloc_cyclic)]
+extern "C" fn mtree_alloc_cyclic(
+    mt: &MapleTree,
+    start: *mut u64,
+    entry: Word,
+    min: u64,
+    max: u64,
+    next: *mut u64,
+    gfp: gfp_t,
+) -> c_int {
+    if let Err(error) = admit_allocation(mt, entry) {
+        return error.to_errno();
+    }
+    // SAFETY: C passes valid pointers.
+    locked(mt, 0, 0, |mas| unsafe {
+        mas.alloc_cyclic(start, entry, (min, max), next, gfp)
+    })
+}
+
+/// Empties a tree.
+///
+/// # Safety
+///
+/// Writers are excluded, and so are readers unless `reclaim` waits for them.
+#[inline(never)]
+unsafe fn free(root: &Root<Kernel>, reclaim: Reclaim) {
+    let (mut walker, mut pool) = (Walker::<_, ()>::new(), Pool::new());
+    // SAFETY: The walker is new, and the caller vouches for everybody else.
+    let mut editor = unsafe { Editor::new(root, &mut walker, &mut pool, GFP_NOWAIT, reclaim) };
+    editor.replace_all(Top::Bare(None), &mut ());
+}
+
+#[export_name = symbol!(__mt_dup)]
+extern "C" fn __mt_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
+    if mt.flags() != new.flags() || !new.root.is_empty() {
+        return EINVAL.to_errno();
+    }
+    lockdep::reader(mt);
+    if let top @ Top::Bare(_) = mt.root.get() {
+        new.root.set(top);
+        return 0;
+    }
+    let mut stacker = Stacker::new(Kernel::flags(gfp));
+    let copied = mt.root.try_for_each(|entry| stacker.push(entry));
+    match copied {
+        Ok(()) => new.root.set(stacker.finish()),
+        // SAFETY: Nobody else has seen these nodes.
+        Err(_) => unsafe { free(&Root::new(stacker.finish()), Reclaim::Now) },
+    }
+    new.note_height();
+    errno(copied.map_err(Into::into))
+}
+
+#[export_name = symbol!(mtree_dup)]
+extern "C" fn mtree_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
+    let _new = new.lock();
+    lockdep::lock_nested(mt);
+    // SAFETY: The lock has just been taken.
+    let _old = ScopeGuard::new(|| unsafe { bindings::spin_unlock(mt.spinlock()) });
+    __mt_dup(mt, new, gfp)
+}
+
+#[export_name = symbol!(__mt_destroy)]
+extern "C" fn __mt_destroy(mt: &MapleTree) {
+    lockdep::writer(mt);
+    if mt.is_bare() {
+        return mt.root.set(Top::Bare(None));
+    }
+    let reclaim = match mt.has(bindings::MT_FLAGS_USE_RCU) {
+        true => Reclaim::AfterGracePeriod,
+        false => Reclaim::Now,
+    };
+    // SAFETY: C holds the lock, and without the flag it has no readers of a tree that it destroys.
+    unsafe { free(&mt.root, reclaim) };
+    mt.note_height();
+}
+
+#[export_name = symbol!(mtree_destroy)]
+extern "C" fn mtree_destroy(mt: &MapleTree) {
+    let _lock = mt.lock();
+    __mt_destroy(mt);
+}

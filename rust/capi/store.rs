@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Stores and erasures through a state, and the memory for them.
+
+use super::state::{State, Status};
+use super::tree::is_node;
+use super::{errno, lockdep, Word, NULL};
+use crate::linux::Kernel;
+use crate::tree::raw::{Editor, Reclaim, Shortage, MAX_NODES_PER_STORE};
+use crate::tree::{Entry, Env};
+use kernel::alloc::flags::{GFP_ATOMIC, GFP_KERNEL, GFP_NOWAIT};
+use kernel::bindings::{self, gfp_t};
+use kernel::error::{code::*, Result};
+use kernel::{alloc::Flags, ffi::c_int};
+
+/// A value that the root word cannot hold, so that no other needs more nodes.
+const DEMANDING: Word = 2;
+
+const NOFAIL: gfp_t = 1 << bindings::___GFP_NOFAIL_BIT;
+
+/// Whether an allocation with these flags may sleep.
+fn may_sleep(flags: Flags) -> bool {
+    Kernel::gfp(flags) & (1 << bindings::___GFP_DIRECT_RECLAIM_BIT) != 0
+}
+
+impl<'a> State<'a> {
+    #[inline(always)]
+    fn editor(&mut self, flags: Flags) -> Editor<'a, '_, Kernel, ()> {
+        let root = self.root();
+        let (walker, pool) = self.activate();
+        // SAFETY: By the invariants, the lock is held, and has been since the walker last moved.
+        // Nodes outlive their readers even without `MT_FLAGS_USE_RCU`, as C's do.
+        unsafe { Editor::new(root, walker, pool, flags, Reclaim::AfterGracePeriod) }
+    }
+
+    /// Stores `entry` in the state's range. Nodes that the pool lacks are allocated with `flags`,
+    /// which do not sleep. A store of null leaves the state on the whole hole.
+    #[inline(never)]
+    pub(super) fn store(&mut self, entry: Word, flags: Flags) -> Result {
+        let (first, last, root) = (self.index, self.last, self.root());
+        if first > last {
+            return Err(self.fail(EINVAL));
+        }
+        let before = root.word();
+        let edit = Entry::new(first, last, (entry != NULL).then_some(entry));
+        if let Err(shortage) = self.editor(flags).write(edit, &mut ()) {
+            return Err(self.lack(shortage));
+        }
+        if !is_node(before) || root.word() != before {
+            self.settle(before, entry);
+        } else if entry == NULL {
+            self.seek();
+        }
+        Ok(())
+    }
+
+    /// Ends a write that changed the root word from `before`, or that found no node there.
+    #[inline(always)]
+    fn settle(&mut self, before: Word, entry: Word) {
+        match (is_node(before), is_node(self.root().word())) {
+            (false, false) if entry != NULL => self.status = Status::Start,
+            (false, false) if before != NULL => self.status = Status::Root,
+            (false, false) => self.status = Status::Nowhere,
+            (_, has_nodes) => {
+                self.tree.note_height();
+                if entry == NULL {
+                    self.seek();
+                }
+                if !has_nodes {
+                    self.status = Status::Start;
+                }
+            }
+        }
+    }
+
+    #[cold]
+    fn lack(&mut self, Shortage(nodes): Shortage) -> kernel::error::Error {
+        const { assert!(MAX_NODES_PER_STORE < u8::MAX as usize) };
+        self.wanted = u8::try_from(nodes).unwrap_or(u8::MAX);
+        self.fail(ENOMEM)
+    }
+
+    /// After `ENOMEM`, allocates what the write lacked and says whether to try again. The tree's
+    /// own lock is dropped if `flags` may sleep.
+    #[cold]
+    #[inline(never)]
+    fn refill(&mut self, flags: Flags) -> bool {
+        if !self.failed_with(ENOMEM) {
+            return false;
+        }
+        let (tree, shortage) = (self.tree, Shortage(self.wanted.into()));
+        let unlock = may_sleep(flags) && !tree.has(bindings::MT_FLAGS_LOCK_EXTERN);
+        if unlock {
+            // SAFETY: The tree uses this lock, which is held by the invariants.
+            unsafe { bindings::spin_unlock(tree.spinlock()) };
+        }
+        let filled = self.pool().mend(shortage, flags);
+        if unlock {
+            // SAFETY: As above. The state holds no node of the tree, since it has failed.
+            unsafe { bindings::spin_lock(tree.spinlock()) };
+        }
+        if filled {
+            self.reset(Status::Start);
+        }
+        filled
+    }
+
+    /// Makes attempts at a write, which must not sleep, and between them waits for memory as far
+    /// as `gfp` allows. Each attempt has to look at the tree anew.
+    #[inline(always)]
+    pub(super) fn with_memory<T>(
+        &mut self,
+        gfp: gfp_t,
+        mut attempt: impl FnMut(&mut Self, Flags) -> Result<T>,
+    ) -> Result<T> {
+        let flags = Kernel::flags(gfp);
+        loop {
+            let result = attempt(self, Kernel::nowait(flags));
+            if result.is_ok() || !may_sleep(flags) || !self.refill(flags) {
+                self.release();
+                return result;
+            }
+        }
+    }
+
+    /// Removes the entry at `index`, which takes no memory.
+    #[inline(always)]
+    pub(super) fn erase(&mut self) -> Word {
+        let (index, last) = (self.index, self.last);
+        let entry = self.seek();
+        let bare_status = (self.status != Status::Active).then(|| self.bare_status());
+        if entry != NULL {
+            // An entry lies in one leaf, and clearing it whole adds nothing there.
+            let _ = self.store(NULL, GFP_NOWAIT);
+        }
+        if let Some(status) = bare_status {
+            (self.index, self.last, self.status) = (index, last, status);
+        }
+        self.release();
+        entry
+    }
+
+    #[inline(never)]
+    fn preallocate(&mut self, flags: Flags) -> Result {
+        let (first, last) = (self.index, self.last);
+        if first > last {
+            return Err(EINVAL);
+        }
+        let mut editor = self.editor(flags);
+        let mut nodes = 0;
+        // The caller may store another entry than it announced. Null fits wherever a value does.
+        for value in [Some(DEMANDING), None] {
+            nodes = nodes.max(editor.nodes_needed(Entry::new(first, last, value)));
+            if nodes == 0 {
+                break;
+            }
+        }
+        if !self.pool().mend(Shortage(nodes), flags) {
+            self.release();
+            self.reset(Status::Start);
+            return Err(ENOMEM);
+        }
+        if self.tree.is_bare() {
+            self.status = self.bare_status();
+        }
+        self.preallocated = true;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn exchange(&mut self, entry: Word) -> Word {
+        let (root, index) = (self.root(), self.index);
+        let old = self.walker().first(root, index, index);
+        if self.store(entry, GFP_NOWAIT).is_err() {
+            return NULL;
+        }
+        if !self.preallocated {
+            self.release();
+        }
+        old.map_or(NULL, |old| old.value)
+    }
+}
+
+#[export_name = symbol!(mas_store)]
+extern "C" fn mas_store(mas: &mut State<'_>, entry: Word) -> Word {
+    let mas = lockdep::writes(mas);
+    // `fork()` puts a copy in the place of each entry that it visits.
+    if entry != NULL && mas.status == Status::Active && mas.pool().is_empty() {
+        let new = Entry::new(mas.index, mas.last, entry);
+        if let Some(old) = mas.walker().swap(new) {
+            return old;
+        }
+    }
+    mas.exchange(entry)
+}
+
+#[export_name = symbol!(mas_store_gfp)]
+extern "C" fn mas_store_gfp(mas: &mut State<'_>, entry: Word, gfp: gfp_t) -> c_int {
+    let result = lockdep::writes(mas).with_memory(gfp, |mas, flags| mas.store(entry, flags));
+    lockdep::relocked(mas);
+    errno(result)
+}
+
+#[export_name = symbol!(mas_preallocate)]
+extern "C" fn mas_preallocate(mas: &mut State<'_>, _entry: Word, gfp: gfp_t) -> c_int {
+    let (first, last) = (mas.index, mas.last);
+    if lockdep::writes(mas).walker().has_room(first, last) && first <= last {
+        mas.preallocated = true;
+        return 0;
+    }
+    errno(mas.preallocate(Kernel::flags(gfp)))
+}
+
+#[export_name = symbol!(mas_store_prealloc)]
+extern "C" fn mas_store_prealloc(mas: &mut State<'_>, entry: Word) {
+    // Only a caller that has changed the range or the tree since can lack a node.
+    let result = lockdep::writes(mas).store(entry, GFP_ATOMIC);
+    kernel::warn_on!(result.is_err());
+    mas.release();
+}
+
+#[export_name = symbol!(mas_erase)]
+extern "C" fn mas_erase(mas: &mut State<'_>) -> Word {
+    lockdep::erases(mas).erase()
+}
+
+#[export_name = symbol!(mas_nomem)]
+extern "C" fn mas_nomem(mas: &mut State<'_>, gfp: gfp_t) -> bool {
+    mas.refill(Kernel::flags(gfp))
+}
+
+#[export_name = symbol!(mas_nomem_nofail)]
+extern "C" fn mas_nomem_nofail(mas: &mut State<'_>, index: u64, last: u64) -> bool {
+    let again = mas.refill(GFP_KERNEL | Kernel::flags(NOFAIL));
+    if again {
+        (mas.index, mas.last) = (index, last);
+    }
+    again
+}
+
+#[export_name = symbol!(mas_destroy)]
+extern "C" fn mas_destroy(mas: &mut State<'_>) {
+    mas.release();
+}

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The tree and its C interface, built into a kernel in place of `lib/maple_tree.c`.
+
+mod capi;
+pub mod tree;
+
+/// The part of the module's glue that a tree needs.
+pub mod linux {
+    mod env;
+
+    pub use env::Kernel;
+    pub(crate) use env::NodeCache;
+}
+
+#[cfg(CONFIG_DEBUG_MAPLE_TREE)]
+const __LOG_PREFIX: &[u8] = b"maple_rs\0";
+
+/// Called once by `start_kernel()`, as soon as the slab allocator works.
+#[no_mangle]
+#[link_section = ".init.text"]
+extern "C" fn maple_tree_init() {
+    // SAFETY: No tree has a node yet, and the cache is never dropped.
+    match unsafe { linux::NodeCache::new(c"maple_node") } {
+        Ok(cache) => core::mem::forget(cache),
+        // SAFETY: The format is a C string that takes no arguments.
+        Err(_) => unsafe { kernel::bindings::panic(c"no maple node cache".as_ptr().cast()) },
+    }
+}

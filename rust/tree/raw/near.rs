@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Short cuts for a caller that keeps only a range beside its [`Walker`], as C's `ma_state` does.
+//!
+//! Each looks no further than the walker's leaf, and declines if that is not enough.
+
+#![forbid(unsafe_code)]
+#![allow(dead_code, reason = "the C interface is built only in the kernel")]
+
+use super::leaf::Leaf;
+use super::node::{Kind, Link, Root, Top};
+use super::order::END;
+use super::walk::Walker;
+use super::RawEntry;
+use crate::tree::Env;
+
+impl<'a, E: Env> Walker<'a, E, ()> {
+    /// Whether the last search ended in a leaf, and no write has replaced that since.
+    #[inline(always)]
+    pub(crate) fn has_leaf(&self) -> bool {
+        self.place.leaf.is_some()
+    }
+
+    /// Moves to the entry beyond `edge`, which is in the entry or hole that was last found.
+    /// Also says whether an entry ends at `edge`, or begins there if this goes back.
+    #[inline(always)]
+    pub(crate) fn beyond<const BACK: bool>(&mut self, edge: u64) -> Option<(RawEntry, bool)> {
+        let place = &mut self.place;
+        let (leaf, slot) = (place.leaf?, place.order.slot(place.rank));
+        let (from_entry, rank) = if BACK {
+            if slot != END && leaf.first(slot) < edge {
+                return None;
+            }
+            let from_entry = slot != END && leaf.first(slot) == edge;
+            (from_entry, place.rank.wrapping_sub(1))
+        } else {
+            let from_entry = leaf.last(slot) == edge;
+            (from_entry, place.rank.wrapping_add(from_entry.into()))
+        };
+        let entry = leaf.entry_at(place.order, rank)?;
+        let is_beyond = if BACK {
+            entry.last < edge
+        } else {
+            entry.first > edge
+        };
+        (is_beyond && leaf.is_still(place.version)).then(|| {
+            place.rank = rank;
+            (entry, from_entry)
+        })
+    }
+
+    /// Moves from the entry that was last found into the hole after it.
+    #[inline(always)]
+    pub(crate) fn enter_hole(&mut self) {
+        self.place.rank = self.place.rank.wrapping_add(1);
+    }
+
+    /// Whether any write to `first..=last` can be done in this leaf. Writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn has_room(&self, first: u64, last: u64) -> bool {
+        let place = &self.place;
+        place.leaf.is_some_and(|leaf| {
+            let state = leaf.state();
+            // At worst an entry is cut in three.
+            state.version() == place.version
+                && state.len() + 2 <= Leaf::<E>::CAPACITY
+                && place.min <= first
+                && last <= place.max
+        })
+    }
+
+    /// Gives the entry that was last found a new value if its range is that of `new`, and returns
+    /// the old one. Other writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn swap(&mut self, new: RawEntry) -> Option<u64> {
+        let place = &self.place;
+        let leaf = place.leaf?;
+        let old = leaf.entry_at(place.order, place.rank)?;
+        let is_current = leaf.state().version() == place.version;
+        (is_current && old.first == new.first && old.last == new.last).then(|| {
+            leaf.set_value(place.order.slot(place.rank), new.value);
+            old.value
+        })
+    }
+}
+
+impl<E: Env> Root<E> {
+    /// Returns the number of levels of nodes. Writers must be excluded.
+    pub(crate) fn height(&self) -> u32 {
+        let Top::Node(mut link) = self.get() else {
+            return 0;
+        };
+        let mut height = 1;
+        while let Link::Inner(inner) = link {
+            (link, height) = (inner.child(0), height + 1);
+        }
+        height
+    }
+}
