@@ -28,6 +28,7 @@ Variables:
   ONLY='FOLDER…'   build only these of samples/ and selftests/; ONLY=rust is none
   MEMORY=MiB  CPUS=N  DISK=MiB  CMDLINE='…'  PROGRAMS='fsx fio stress-ng'   the guest
   TIMEOUT=SECONDS  after which a guest counts as hung (300)
+  ALLOW=TEXT       a complaint in the kernel's log that is expected
   LOG=1            show the kernel's log as it comes
   KSRC=DIR         your own Linux 7.3 source, which is copied and left unchanged
   MAPLE_RS_CACHE=DIR  where kernels are kept (~/.cache/maple-rs)

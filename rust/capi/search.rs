@@ -80,7 +80,8 @@ impl State<'_> {
 
     /// Moves to the hole that ends a tree without nodes.
     fn pass_root(&mut self) -> Word {
-        (self.index, self.last) = ((!self.root().is_empty()).into(), u64::MAX);
+        let has_entry = self.status == Root || !self.root().is_empty();
+        (self.index, self.last) = (has_entry.into(), u64::MAX);
         self.stop(Nowhere)
     }
 

@@ -244,6 +244,7 @@ static void alloc_cyclic(struct side *s)
 static void advanced_call(struct side *s)
 {
 	unsigned long index = any_index(s);
+	bool had_nodes = mt_height(&s->tree);
 
 	switch (below(s, 20)) {
 	case 0 ... 1:
@@ -273,6 +274,9 @@ static void advanced_call(struct side *s)
 	default:
 		step(s);
 	}
+	/* After the store that makes the first node, C has a stale length for it. */
+	if (!had_nodes && mt_height(&s->tree))
+		set_range(s, index, index);
 	if (s->mas.status != ma_overflow && s->mas.status != ma_underflow)
 		s->walked = mas_is_active(&s->mas);
 }
@@ -400,14 +404,16 @@ static void both_trees_give_the_same_answers(struct kunit *test)
 	struct side *c = kunit_kzalloc(test, sizeof(*c), GFP_KERNEL);
 	struct side *rust = kunit_kzalloc(test, sizeof(*rust), GFP_KERNEL);
 	unsigned long calls = 0;
-	bool same = true;
+	int failures = 0;
 
 	if (IS_ENABLED(CONFIG_MAPLE_TREE_RS))
 		kunit_skip(test, "this kernel has no C tree");
 	KUNIT_ASSERT_NOT_NULL(test, c);
 	KUNIT_ASSERT_NOT_NULL(test, rust);
 
-	for (unsigned long n = seed; same && n - seed < seeds; n++) {
+	for (unsigned long n = seed; failures < 8 && n - seed < seeds; n++) {
+		bool same = true;
+
 		begin(c, &theirs, n);
 		begin(rust, &ours, n);
 		for (int i = 0; same && i < BURSTS; i++) {
@@ -418,6 +424,7 @@ static void both_trees_give_the_same_answers(struct kunit *test)
 			calls += c->calls;
 			cond_resched();
 		}
+		failures += !same;
 		theirs.mtree_destroy(&c->tree);
 		ours.mtree_destroy(&rust->tree);
 	}

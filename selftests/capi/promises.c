@@ -67,6 +67,15 @@ static void a_store_returns_the_entry_in_the_root(struct kunit *test)
 	KUNIT_EXPECT_PTR_EQ(test, mas_store(&mas, VALUE(2)), VALUE(1));
 }
 
+static void a_state_steps_on_from_the_store_that_made_the_first_node(struct kunit *test)
+{
+	MA_STATE(mas, test->priv, 0, 2);
+
+	mas_store(&mas, VALUE(1));
+	KUNIT_EXPECT_NULL(test, mas_next_range(&mas, 4));
+	KUNIT_EXPECT_EQ(test, mas.index, 3);
+}
+
 static void a_state_stopped_before_its_first_walk_goes_on(struct kunit *test)
 {
 	MA_STATE(mas, test->priv, 12, 12);
@@ -173,6 +182,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(the_entry_before_a_gap_has_its_own_range),
 	KUNIT_CASE(a_limit_hides_the_entry_in_the_root),
 	KUNIT_CASE(a_store_returns_the_entry_in_the_root),
+	KUNIT_CASE(a_state_steps_on_from_the_store_that_made_the_first_node),
 	KUNIT_CASE(a_state_stopped_before_its_first_walk_goes_on),
 	KUNIT_CASE(an_error_is_never_taken_for_a_node),
 	KUNIT_CASE(a_reversed_range_is_refused),

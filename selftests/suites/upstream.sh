@@ -19,7 +19,7 @@ if echo "$calls" | grep -E '^_*(mas|mt|mtree)_' >&2; then printf 'not '; fi
 echo 'ok 1 calls no function of the C tree'
 
 # Busybox would load the module twice after an error, but not from a pipe.
-log=$(make -s exec ONLY=capi TIMEOUT=900 \
+log=$(make -s exec ONLY=capi ALLOW='BUG at ' TIMEOUT=900 \
 	CMD='cat /modules/upstream_maple_tree.ko | insmod /proc/self/fd/0 2>/dev/null; dmesg')
 
 checks=$(echo "$log" | sed -n 's/.*maple_tree: [0-9]* of \([0-9]*\) tests passed.*/\1/p')

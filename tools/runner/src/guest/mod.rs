@@ -108,6 +108,7 @@ impl Guest {
             memory: settings::parse("MEMORY")?.unwrap_or(default.memory),
             disk: settings::parse("DISK")?,
             cmdline: settings::words("CMDLINE")?,
+            allow: settings::get("ALLOW").into_iter().collect(),
             files,
             programs: settings::words("PROGRAMS")?,
             timeout: timeout.unwrap_or(default.timeout),
