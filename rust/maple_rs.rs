@@ -25,6 +25,7 @@ module! {
 struct MapleRs {
     #[pin]
     unload: linux::UnloadBarrier,
+    counters: linux::observe::CountersFile,
     nodes: linux::NodeCache,
 }
 
@@ -33,6 +34,7 @@ impl kernel::InPlaceModule for MapleRs {
         try_pin_init!(Self {
             // SAFETY: Trees belong to modules that depend on this one, so they come and go later.
             nodes: unsafe { linux::NodeCache::new(c"maple_rs_node") }?,
+            counters: linux::observe::counters_file()?,
             unload <- linux::UnloadBarrier::new(),
         })
     }

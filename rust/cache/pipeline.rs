@@ -14,7 +14,7 @@ use super::{
 use crate::{
     linux::{
         mm::{reschedule, Cgroup, Effort, Folio, FolioBatch, LockedFolio, Seen, Slot, Wait},
-        Kernel,
+        observe, Kernel,
     },
     tree,
 };
@@ -285,6 +285,7 @@ impl File {
     #[inline]
     fn account(&self, tally: &Tally) {
         let counters = &self.common.counters;
+        observe::trace_truncate_batch(tally.pages, tally.shadows);
         add(&counters.batches, 1);
         add(&counters.removed, tally.pages + tally.shadows);
         subtract(&counters.pages, tally.pages);

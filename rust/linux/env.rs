@@ -2,6 +2,9 @@
 
 //! The kernel as a tree's environment: a slab cache for nodes, and RCU.
 
+// The drop-in kernel uses this file too, long before there is anything to observe it with.
+#[cfg(MODULE)]
+use super::observe::{self, Counter};
 use crate::tree::{Deferred, Env, Error, Node, Refused};
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
@@ -113,17 +116,26 @@ unsafe impl Env for Kernel {
         // SAFETY: The cache exists while this code can run, by the contract of `NodeCache::new`.
         let node =
             unsafe { bindings::kmem_cache_alloc_noprof(NODES.load(Relaxed), Self::gfp(flags)) };
+        #[cfg(MODULE)]
+        match node.is_null() {
+            true => Counter::Refused.increment(),
+            false => Counter::Allocated.increment(),
+        }
         NonNull::new(node.cast())
     }
 
     #[inline]
     unsafe fn free_node(node: NonNull<Node<Self>>) {
+        #[cfg(MODULE)]
+        Counter::Freed.increment();
         // SAFETY: The node came from this cache, and is unused.
         unsafe { bindings::kmem_cache_free(NODES.load(Relaxed), node.as_ptr().cast()) }
     }
 
     #[inline]
     unsafe fn retire_node(node: NonNull<Node<Self>>) {
+        #[cfg(MODULE)]
+        Counter::Retired.increment();
         // SAFETY: The node is a slab object that only readers still use, and the head is inside it.
         unsafe { bindings::kvfree_call_rcu(Node::deferred(node).cast(), node.as_ptr().cast()) }
     }
@@ -154,6 +166,12 @@ unsafe impl Env for Kernel {
 
     fn synchronize() {
         rcu::synchronize_rcu();
+    }
+
+    #[cfg(MODULE)]
+    #[inline(always)]
+    fn trace(event: crate::tree::Event) {
+        observe::trace(event);
     }
 }
 

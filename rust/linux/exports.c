@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Exports the symbols that rust/Kbuild lists, which Rust cannot do by itself. */
+/* What Rust cannot declare by itself: the module's version, and the exports that Kbuild lists. */
 
-#include <linux/export.h>
+#include <linux/module.h>
+
+MODULE_VERSION(MAPLE_RS_VERSION);
 
 #define EXPORT_SYMBOL_RUST_GPL(sym) extern int sym; EXPORT_SYMBOL_GPL(sym)
 

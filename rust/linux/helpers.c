@@ -7,6 +7,8 @@
 #include "bindings.h"
 #include "fs_helpers.c"
 #include "mm/helpers.c"
+/* Last, since it creates the tracepoints of every header that follows. */
+#include "observe.c"
 
 void maple_rs_helper_cond_resched(void)
 {
