@@ -16,6 +16,6 @@ obj-m += rust/ $(addsuffix /,$(users))
 # They read the crate's metadata.
 $(users): rust
 
-MAPLE_RS := $(src)
-MAPLE_RS_BUILD := $(CURDIR)
+override MAPLE_RS := $(abspath $(srcroot))
+override MODULES := $(CURDIR)
 include $(src)/scripts/import.mk

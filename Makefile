@@ -16,10 +16,14 @@ In a guest, after getting the packages, source and kernels that it takes:
   make bench [FILTER=NAME]       the benchmarks; also METERS, SIZES, IMPLEMENTATIONS, BASE=OLD.tsv
   make bench-report, bench-docs  show the last run again, or put it into the manual
   make profile FILTER=NAME       profile a benchmark
+  make gdb [CMD='…']             the guest under gdb, which gains `maple-tree EXPRESSION`
   make paths                     shell assignments for building other modules
 
 Housekeeping:
   make lint                      rustfmt, clippy and shellcheck
+  make doc                       the API reference
+  make rust-analyzer             rust-project.json, for an editor
+  make dist                      a tarball of the source, in build/
   make cache [CLEAR=1]           show or empty the cache of kernels
   make clean                     remove build/ and target/
 
@@ -34,14 +38,10 @@ Variables:
   MAPLE_RS_CACHE=DIR  where kernels are kept (~/.cache/maple-rs)
 endef
 
-KDIR ?= /lib/modules/$(shell uname -r)/build
-BUILD ?= build/$(notdir $(realpath $(KDIR)))
+include scripts/kernel.mk
 
-# The kernel's configuration says which architecture and compiler it needs.
-config = $(shell grep -qsx CONFIG_$(1)=y $(KDIR)/include/config/auto.conf && echo y)
-kbuild = $(MAKE) --no-print-directory -C $(KDIR) M=$(CURDIR) MO=$(abspath $(BUILD)) \
-	$(if $(call config,UML),ARCH=um,$(if $(call config,PPC64),ARCH=powerpc)) \
-	LLVM=$(if $(call config,CC_IS_CLANG),$(or $(LLVM),1))
+BUILD ?= build/$(notdir $(realpath $(KDIR)))
+kbuild += MO=$(abspath $(BUILD))
 
 # These reach the tools as they were typed, dollar signs included.
 override CMD := $(value CMD)
@@ -49,19 +49,22 @@ override FILES := $(value FILES)
 override TRACE := $(value TRACE)
 export CMD FILES TRACE
 
-runner_goals := test test-all replay exec shell paths lint cache
 bench_goals := run bench bench-report bench-docs profile
-.PHONY: modules modules_install help clean $(runner_goals) $(bench_goals)
+runner_goals := test test-all replay exec shell paths gdb lint doc rust-analyzer dist cache
+.PHONY: modules modules_install kernel-rust-analyzer help clean $(runner_goals) $(bench_goals)
 
 modules:
-	@scripts/check-kernel.sh '$(KDIR)'
+	@$(check_kernel)
 	+@$(kbuild) modules
 
 # The samples and selftests stay out of the system's modules, unless ONLY names them.
 modules_install:
-	@scripts/check-kernel.sh '$(KDIR)'
+	@$(check_kernel)
 	+@$(kbuild) ONLY='$(or $(ONLY),rust)' modules
 	+@$(kbuild) modules_install
+
+kernel-rust-analyzer:
+	+@$(kbuild) rust-analyzer
 
 $(runner_goals):
 	@scripts/tool.sh maple-runner $@

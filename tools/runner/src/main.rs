@@ -3,20 +3,24 @@
 //! Runs the make target that is its argument. Make's variables come in the environment.
 
 use anyhow::{bail, Result};
-use maple_runner::{commands, test};
+use maple_runner::{commands, develop, test};
 use std::process::ExitCode;
 
 fn run(command: &str) -> Result<u8> {
-    if command == "cache" {
-        return commands::cache();
+    match command {
+        "cache" => return commands::cache(),
+        "dist" => return develop::dist(),
+        _ => maple_runner::init()?,
     }
-    maple_runner::init()?;
     match command {
         "exec" => commands::exec(),
         "shell" => commands::shell(),
         "replay" => commands::replay(),
         "paths" => commands::paths(),
         "lint" => commands::lint(),
+        "gdb" => develop::gdb(),
+        "doc" => develop::doc(),
+        "rust-analyzer" => develop::rust_analyzer(),
         "test" => test::run(test::Tier::Quick),
         "test-all" => test::run(test::Tier::All),
         _ => bail!("unknown command `{command}`; see `make help`"),

@@ -8,13 +8,25 @@ use std::{path::Path, process::Command};
 
 pub(super) const INITRAMFS: &str = "initramfs";
 pub(super) const DISK: &str = "disk";
-/// QEMU's copy of an interactive console.
+/// The console's text, where it does not come to the runner.
 pub(super) const CONSOLE: &str = "console";
 /// The files that receive the script's output.
 pub(super) const STREAMS: [&str; 2] = ["stdout", "stderr"];
 
-/// The command that boots `guest`, with the kernel's console on its standard output.
-pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, interactive: bool) -> Command {
+/// What the emulator's standard input and output are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Link {
+    /// The kernel's log comes out.
+    Log,
+    /// A person uses the console.
+    Terminal,
+    /// gdb talks to QEMU.
+    Gdb,
+}
+
+/// The command that boots `guest`.
+pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link) -> Command {
+    let interactive = link == Link::Terminal;
     // It must not outlive the runner, however that ends.
     let mut command = cmd!("setpriv", "--pdeathsig=KILL");
     command.current_dir(folder);
@@ -76,23 +88,23 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, interactive
     command.args(["-initrd", INITRAMFS, "-append", &cmdline.join(" ")]);
 
     command.args(["-serial", "chardev:console", "-chardev"]);
-    if interactive {
-        command.arg(format!(
-            "stdio,id=console,signal=off,mux=on,logfile={CONSOLE}"
-        ));
-    } else {
+    match link {
+        Link::Log => command.arg("stdio,id=console"),
+        Link::Terminal => command.arg(format!("stdio,id=console,signal=off,logfile={CONSOLE}")),
+        Link::Gdb => command.args([
+            &format!("file,id=console,path={CONSOLE}"),
+            "-S",
+            "-gdb",
+            "stdio",
+        ]),
+    };
+    command.args(["-device", "virtio-serial-pci,max_ports=3"]);
+    for stream in STREAMS {
+        command.args(["-chardev", &format!("file,id={stream},path={stream}")]);
         command.args([
-            "stdio,id=console",
             "-device",
-            "virtio-serial-pci,max_ports=3",
+            &format!("virtserialport,chardev={stream},name={stream}"),
         ]);
-        for stream in STREAMS {
-            command.args(["-chardev", &format!("file,id={stream},path={stream}")]);
-            command.args([
-                "-device",
-                &format!("virtserialport,chardev={stream},name={stream}"),
-            ]);
-        }
     }
     if guest.disk.is_some() {
         command.args([

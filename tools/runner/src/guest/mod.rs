@@ -13,8 +13,10 @@ use crate::process::{note, read_lossy, Run};
 use crate::setup::{build_folder, cache, packages};
 use crate::{cmd, settings, Arch, Machine};
 use anyhow::{Context, Result};
+use emulator::Link;
 use std::fs::{self, File};
-use std::{path::PathBuf, process::Command, time::Duration};
+use std::path::{Path, PathBuf};
+use std::{process::Command, time::Duration};
 use tempfile::TempDir;
 
 /// How QEMU runs a guest. um is always native.
@@ -120,7 +122,8 @@ impl Guest {
     /// Boots, and runs `script` with busybox's shell. An error means that it could not be tried;
     /// [`Outcome::check`] says whether it worked.
     pub fn run(&self, machine: &Machine, script: &str) -> Result<Outcome> {
-        let (folder, emulator) = self.prepare(machine, Some(script))?;
+        let folder = TempDir::new_in(build_folder("guests")?)?;
+        let emulator = self.prepare(machine, Some(script), folder.path(), Link::Log)?;
         let log =
             build_folder("logs")?.join(format!("{}-{}.log", machine.kernel.target, self.name));
         let outcome = watch::watch(self, emulator, folder.path())?;
@@ -133,7 +136,8 @@ impl Guest {
 
     /// Boots to a shell on this terminal.
     pub fn interact(&self, machine: &Machine) -> Result<Outcome> {
-        let (folder, mut emulator) = self.prepare(machine, None)?;
+        let folder = TempDir::new_in(build_folder("guests")?)?;
+        let mut emulator = self.prepare(machine, None, folder.path(), Link::Terminal)?;
         let status = emulator.status().context("cannot start the guest")?;
         let log = read_lossy(folder.path().join(emulator::CONSOLE));
         let mut outcome = Outcome::from_log(&log, &self.allow);
@@ -142,18 +146,27 @@ impl Guest {
         Ok(outcome)
     }
 
-    /// Fills a temporary folder with what this boot needs, and gives the command that starts it.
-    fn prepare(&self, machine: &Machine, script: Option<&str>) -> Result<(TempDir, Command)> {
-        let folder = TempDir::new_in(build_folder("guests")?)?;
-        initramfs::write(
-            self,
-            machine,
-            script,
-            &folder.path().join(emulator::INITRAMFS),
-        )?;
+    /// The shell command for gdb's `target remote |`, to be run in `folder`. The guest's console
+    /// and its script's output go to files there.
+    pub fn gdb_stub(&self, machine: &Machine, script: &str, folder: &Path) -> Result<String> {
+        let qemu = self.prepare(machine, Some(script), folder, Link::Gdb)?;
+        let words = [qemu.get_program()].into_iter().chain(qemu.get_args());
+        let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+        Ok(shlex::try_join(words.iter().map(|word| &**word))?)
+    }
+
+    /// Fills `folder` with what this boot needs, and gives the command that starts it.
+    fn prepare(
+        &self,
+        machine: &Machine,
+        script: Option<&str>,
+        folder: &Path,
+        link: Link,
+    ) -> Result<Command> {
+        initramfs::write(self, machine, script, &folder.join(emulator::INITRAMFS))?;
         if let Some(size) = self.disk {
             packages::need(&[("e2fsprogs", "mkfs.ext4")])?;
-            let disk = folder.path().join(emulator::DISK);
+            let disk = folder.join(emulator::DISK);
             File::create(&disk)?.set_len(size.saturating_mul(1 << 20))?;
             let options = ["-q", "-b4096", "-m0", "-O^has_journal", "-Enodiscard"];
             cmd!("mkfs.ext4", disk).args(options).read()?;
@@ -167,8 +180,7 @@ impl Guest {
             accel,
             ..self.clone()
         };
-        let command = emulator::command(&guest, &machine.kernel, folder.path(), script.is_none());
-        Ok((folder, command))
+        Ok(emulator::command(&guest, &machine.kernel, folder, link))
     }
 }
 
