@@ -6,6 +6,7 @@ mod apt;
 pub mod cache;
 mod dropin;
 pub mod kernel;
+mod mm_selftests;
 pub mod packages;
 pub mod programs;
 pub mod source;

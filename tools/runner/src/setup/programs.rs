@@ -16,9 +16,12 @@ const FSX: &str = "0.3.2";
 pub fn get(name: &str, kernel: &Kernel) -> Result<PathBuf> {
     let arch = kernel.target.arch;
     match name {
-        "busybox" => from_debian("busybox-static", name, arch),
-        "fio" | "stress-ng" => from_debian(name, name, arch),
+        "busybox" => from_debian("busybox-static", None, name, arch),
+        "fio" | "stress-ng" => from_debian(name, None, name, arch),
+        // Debian 12's has no vma stressor.
+        "stress-ng-trixie" => from_debian("stress-ng", Some("trixie"), "stress-ng", arch),
         "fsx" => from_crate(name, FSX, arch),
+        "mm-selftests" => super::mm_selftests::get(kernel),
         _ => from_workspace(name, arch),
     }
 }
@@ -72,11 +75,16 @@ fn from_crate(name: &str, version: &str, arch: Arch) -> Result<PathBuf> {
 }
 
 /// A program of a Debian package, with the shared libraries that it loads and nothing else.
-fn from_debian(package: &str, program: &str, arch: Arch) -> Result<PathBuf> {
-    cache::fresh_entry(&format!("{program}-{}", arch.debian()), |root| {
+fn from_debian(package: &str, suite: Option<&str>, program: &str, arch: Arch) -> Result<PathBuf> {
+    let name: Vec<_> = [program]
+        .into_iter()
+        .chain(suite)
+        .chain([arch.debian()])
+        .collect();
+    cache::fresh_entry(&name.join("-"), |root| {
         let unpacked = tempfile::tempdir_in(root)?;
         let (from, folders) = if packages::have_apt() {
-            Apt::new(arch.debian(), None)?.unpack_with_dependencies(package, unpacked.path())?;
+            Apt::new(arch.debian(), suite)?.unpack_with_dependencies(package, unpacked.path())?;
             (unpacked.path(), format!("lib/{}-linux-gnu", arch.cpu()))
         } else {
             ensure!(

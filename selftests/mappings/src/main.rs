@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Drives a process's mappings hard, to judge the tree that the kernel keeps them in.
+//!
+//! `mappings faults` has threads fault in stable pages while others map, split, merge and unmap
+//! all round them. `mappings many` forks and exits with 65,000 mappings.
+
+use std::io::Error;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use std::{env, fs, ptr, thread};
+
+use libc::{MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE};
+use libc::{PROT_NONE, PROT_READ, PROT_WRITE};
+
+/// A range of pages that nothing else in the process uses.
+struct Window {
+    start: usize,
+    page: usize,
+}
+
+fn check(call: &str, status: i32) {
+    assert!(status == 0, "{call}: {}", Error::last_os_error());
+}
+
+fn map(address: usize, bytes: usize, protection: i32, flags: i32) -> usize {
+    let flags = flags | MAP_ANONYMOUS | MAP_PRIVATE | MAP_NORESERVE;
+    // SAFETY: The address is the kernel's choice or in a `Window`, which holds no Rust object.
+    let mapped = unsafe { libc::mmap(address as _, bytes, protection, flags, -1, 0) };
+    check("mmap", (mapped == libc::MAP_FAILED).into());
+    mapped as usize
+}
+
+impl Window {
+    /// Takes `pages` pages at an address far from those that the kernel hands out.
+    fn new(pages: usize) -> Self {
+        // SAFETY: `sysconf` has no precondition.
+        let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
+        let start = map(1 << 40, pages * page, PROT_NONE, libc::MAP_FIXED_NOREPLACE);
+        Self { start, page }
+    }
+
+    fn at(&self, page: usize) -> *mut libc::c_void {
+        ptr::with_exposed_provenance_mut(self.start + page * self.page)
+    }
+
+    fn map(&self, first: usize, pages: usize, protection: i32) {
+        map(
+            self.at(first) as usize,
+            pages * self.page,
+            protection,
+            MAP_FIXED,
+        );
+    }
+
+    fn unmap(&self, first: usize, pages: usize) {
+        // SAFETY: The window holds no Rust object.
+        check("munmap", unsafe {
+            libc::munmap(self.at(first), pages * self.page)
+        });
+    }
+
+    fn protect(&self, first: usize, pages: usize, protection: i32) {
+        // SAFETY: The window holds no Rust object.
+        check("mprotect", unsafe {
+            libc::mprotect(self.at(first), pages * self.page, protection)
+        });
+    }
+
+    /// Faults the page in, and throws it away again. A tree that loses it brings `SIGSEGV`.
+    fn fault(&self, page: usize) {
+        // SAFETY: Callers keep the page mapped and writable, and to themselves.
+        unsafe {
+            assert_eq!(self.at(page).cast::<usize>().read_volatile(), 0);
+            self.at(page).cast::<usize>().write_volatile(page);
+            check(
+                "madvise",
+                libc::madvise(self.at(page), self.page, libc::MADV_DONTNEED),
+            );
+        }
+    }
+
+    /// The first page of each mapping that `/proc/self/maps` lists among the first `pages`.
+    fn listed(&self, pages: usize) -> Vec<usize> {
+        let maps = fs::read_to_string("/proc/self/maps").unwrap();
+        maps.lines()
+            .map(|line| usize::from_str_radix(line.split('-').next().unwrap(), 16).unwrap())
+            .filter_map(|start| Some(start.checked_sub(self.start)? / self.page))
+            .filter(|&page| page < pages)
+            .collect()
+    }
+}
+
+fn random(state: &mut u64, limit: usize) -> usize {
+    *state = state
+        .wrapping_mul(6364136223846793005)
+        .wrapping_add(1442695040888963407);
+    (*state >> 33) as usize % limit
+}
+
+fn faults() {
+    // The first page of each cell is stable. The others keep changing, and often merge with it.
+    const CELLS: usize = 256;
+    const CELL: usize = 32;
+    const WRITABLE: i32 = PROT_READ | PROT_WRITE;
+
+    let window = Window::new(CELLS * CELL);
+    window.map(0, CELLS * CELL, WRITABLE);
+    let stop = AtomicBool::new(false);
+
+    // Each kind of thread comes in two, which take the even cells and the odd ones.
+    let run = |half: usize, work: &(dyn Fn(usize, &mut u64) + Sync)| {
+        let (mut state, mut rounds) = (half as u64, 0);
+        while !stop.load(Relaxed) {
+            work(
+                (random(&mut state, CELLS / 2) * 2 + half) * CELL,
+                &mut state,
+            );
+            rounds += 1;
+        }
+        rounds
+    };
+    let fault = |cell, _: &mut u64| window.fault(cell);
+    let churn = |cell: usize, state: &mut u64| {
+        let pages = 1 + random(state, CELL - 1);
+        let first = cell + 1 + random(state, CELL - pages);
+        match random(state, 3) {
+            0 => window.unmap(first, pages),
+            1 => window.map(first, pages, WRITABLE),
+            _ => {
+                window.map(first, pages, WRITABLE);
+                (first..first + pages)
+                    .step_by(2)
+                    .for_each(|at| window.protect(at, 1, PROT_READ));
+            }
+        }
+    };
+
+    thread::scope(|scope| {
+        let faulting = [0, 1].map(|half| scope.spawn(move || run(half, &fault)));
+        let mapping = [0, 1].map(|half| scope.spawn(move || run(half, &churn)));
+        thread::sleep(Duration::from_secs(10));
+        stop.store(true, Relaxed);
+        let [faults, changes] =
+            [faulting, mapping].map(|threads| threads.map(|thread| thread.join().unwrap()));
+        println!("{faults:?} faults beside {changes:?} changes");
+        assert!(
+            faults.iter().chain(&changes).all(|&rounds| rounds > 100),
+            "a thread starved"
+        );
+    });
+}
+
+fn many() {
+    const MAPPINGS: usize = 65_000;
+
+    let window = Window::new(2 * MAPPINGS);
+    window.unmap(0, 2 * MAPPINGS);
+    // A stride that shares no factor with the count visits each place once, out of order.
+    for n in 0..MAPPINGS {
+        window.map(2 * (n * 7919 % MAPPINGS), 1, PROT_READ | PROT_WRITE);
+    }
+    let verify = || {
+        let expected = (0..MAPPINGS).map(|n| 2 * n);
+        assert!(window.listed(2 * MAPPINGS).into_iter().eq(expected.clone()));
+        expected.step_by(97).for_each(|page| window.fault(page));
+    };
+
+    // SAFETY: The process has one thread.
+    let child = unsafe { libc::fork() };
+    assert!(child >= 0, "fork: {}", Error::last_os_error());
+    if child == 0 {
+        verify();
+        window.unmap(MAPPINGS / 2, MAPPINGS);
+        assert_eq!(window.listed(2 * MAPPINGS).len(), MAPPINGS / 2);
+        return;
+    }
+    let mut status = -1;
+    // SAFETY: `status` is writable.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(status, 0, "the child failed");
+    verify();
+}
+
+fn main() {
+    match env::args().nth(1).as_deref() {
+        Some("faults") => faults(),
+        Some("many") => many(),
+        _ => panic!("usage: mappings faults|many"),
+    }
+}

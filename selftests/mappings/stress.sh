@@ -1,0 +1,24 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# Works a drop-in kernel's mappings in a guest. The runner watches the log.
+
+count=0
+check() {
+	name=$1
+	shift
+	"$@" >&2 || printf 'not '
+	echo "ok $((count += 1)) $name"
+}
+
+has_no_c_tree() {
+	grep -q ' mas_walk$' /proc/kallsyms && ! grep ' mas_wr_' /proc/kallsyms | grep -v mas_wr_dump
+}
+
+echo 1..8
+check 'has no C tree' has_no_c_tree
+check 'threads fault while others map and unmap' mappings faults
+check '65,000 mappings fork and exit' mappings many
+for stressor in mmap mremap brk fork vma; do
+	check "stress-ng --$stressor" stress-ng --quiet --verify --timeout 10 --oom-avoid \
+		--mmap-bytes 32M --mremap-bytes 32M --brk-bytes 32M "--$stressor" 2
+done
