@@ -1,6 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! A maple tree, and a page cache with batched truncation.
+//!
+//! ```
+//! use kernel::sync::rcu;
+//! use maple_rs::MapleTree;
+//!
+//! let tree = KBox::pin_init(MapleTree::<u64>::with_readers(), GFP_KERNEL)?;
+//! tree.store(0x1000..0x4000, 7, GFP_KERNEL)?;
+//! tree.clear(0x2000..0x3000, GFP_KERNEL)?;
+//!
+//! let guard = rcu::read_lock();
+//! let entry = tree.read(&guard).and_then(|view| view.load(0x3800));
+//! assert_eq!(entry.map(|entry| entry.range()), Some(0x3000..=0x3fff));
+//! # Ok::<(), Error>(())
+//! ```
 
 use kernel::prelude::*;
 

@@ -21,7 +21,7 @@ esac
 [ "$(option RUST)" = y ] || refuse "the kernel in $1 was built without Rust (CONFIG_RUST)."
 [ "$(option 64BIT)" = y ] || refuse "the kernel in $1 is not 64-bit, which maple-rs needs."
 [ -f "$1/rust/libkernel.rmeta" ] ||
-	refuse "$1 lacks rust/libkernel.rmeta, which a Rust module needs; build the kernel first."
+	refuse "$1 lacks rust/libkernel.rmeta, which a Rust module needs; docs/modules.md says how to get it."
 
 wanted=$(option RUSTC_VERSION_TEXT)
 found=$(${RUSTC:-rustc} --version 2>/dev/null)

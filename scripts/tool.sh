@@ -4,11 +4,13 @@
 set -eu
 
 recent_cargo() {
-	minor=$(cargo --version 2>/dev/null | cut -d. -f2)
+	minor=$(PATH=$path cargo --version 2>/dev/null | cut -d. -f2)
 	[ "${minor:-0}" -ge 85 ]
 }
 
-recent_cargo || PATH=/usr/bin:$PATH
+# Prefer the system's cargo, as the runner does, so that nested runs find the tools up to date.
+path=/usr/bin:$PATH
+recent_cargo || path=$PATH
 if ! recent_cargo || ! command -v cc >/dev/null; then
 	cargo=cargo
 	grep -qsx VERSION_CODENAME=bookworm /etc/os-release && cargo=cargo-web
@@ -22,11 +24,13 @@ if ! recent_cargo || ! command -v cc >/dev/null; then
 	$sudo apt-get -qq update >&2 || echo "warning: some of apt's lists are out of date" >&2
 	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-remove \
 		--no-install-recommends "$cargo" gcc libc6-dev ca-certificates >&2
+	path=/usr/bin:$PATH
 fi
 
 program=$1
 shift
 quiet=--quiet
 [ -e "build/tools/tool/$program" ] || quiet=
-MAKEFLAGS='' cargo build $quiet --profile tool --target-dir build/tools --package "$program" >&2
+PATH=$path MAKEFLAGS='' cargo build $quiet --profile tool \
+	--target-dir build/tools --package "$program" >&2
 exec "build/tools/tool/$program" "$@"
