@@ -3,10 +3,11 @@
 //! Decides which guests a run needs, and boots them.
 
 use crate::results::Results;
-use crate::tables::{self, Meter, Suite, KVM, METERS, SYSTEM, TREE};
+use crate::tables::{self, Meter, Suite, HOST, KVM, METERS, SYSTEM, TREE};
 use anyhow::{ensure, Context, Result};
-use maple_runner::process::{note, processors};
-use maple_runner::{kvm_works, settings, Arch, Flavor, Guest, Machine, Target};
+use maple_runner::process::{note, processors, Run};
+use maple_runner::setup::packages;
+use maple_runner::{cmd, kvm_works, settings, Arch, Flavor, Guest, Machine, Target};
 use std::time::{Duration, Instant};
 use std::{env, sync::Mutex, thread};
 
@@ -83,9 +84,10 @@ pub fn plan(meters: &[Meter], workloads: &[&str]) -> Result<Vec<Job>> {
                 names.retain(|name| !job.workloads.contains(name));
                 job.workloads.extend(names);
             } else if !names.is_empty() {
-                let flavors = match *suite == SYSTEM {
-                    true => vec![Flavor::Stock, Flavor::Dropin],
-                    false => vec![flavor],
+                let flavors = match suite {
+                    &SYSTEM => vec![Flavor::Stock, Flavor::Dropin],
+                    _ if meter == HOST => vec![Flavor::Stock],
+                    _ => vec![flavor],
                 };
                 jobs.push(Job {
                     meter,
@@ -177,6 +179,15 @@ impl Job {
         let mut output = String::new();
         for &flavor in &self.flavors {
             let machine = machines.get(Target::new(self.meter.arch, flavor))?;
+            if self.meter == HOST {
+                packages::need(&[("liburcu-dev", "")])?;
+                let Guest { files, env, .. } = self.guest(flavor, options)?;
+                output += &cmd!("sh", files[0])
+                    .envs(env)
+                    .env("KSRC", &machine.kernel.source)
+                    .read()?;
+                continue;
+            }
             let outcome = self
                 .guest(flavor, options)?
                 .run(machine, "sh run.sh")?

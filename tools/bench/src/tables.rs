@@ -36,9 +36,11 @@ pub const UM: Meter = meter("um", Arch::Um, Accel::Tcg);
 pub const KVM: Meter = meter("kvm", Arch::X86_64, Accel::Kvm);
 pub const X86_64: Meter = meter("icount-x86_64", Arch::X86_64, Accel::Icount);
 pub const POWERPC: Meter = meter("icount-powerpc", Arch::Powerpc, Accel::Icount);
-pub const METERS: &[Meter] = &[UM, KVM, X86_64, POWERPC];
+/// No guest at all. It takes only the source from um's kernel.
+pub const HOST: Meter = meter("host", Arch::Um, Accel::Tcg);
+pub const METERS: &[Meter] = &[UM, KVM, X86_64, POWERPC, HOST];
 
-/// A folder of `selftests/bench/`, whose `run.sh` runs in a guest of its own.
+/// A folder of `selftests/bench/`, whose `run.sh` runs in a guest of its own, or on [`HOST`].
 #[derive(Debug, PartialEq, Eq)]
 pub struct Suite {
     pub name: &'static str,
@@ -56,6 +58,11 @@ pub const TREE: Suite = Suite {
 };
 pub const SPACE: Suite = Suite {
     name: "space",
+    ..TREE
+};
+pub const READERS: Suite = Suite {
+    name: "readers",
+    modules: &[],
     ..TREE
 };
 pub const TRUNCATE: Suite = Suite {
@@ -193,7 +200,7 @@ pub fn all() -> Vec<Table> {
         name,
         title,
         suite,
-        meters: METERS,
+        meters: &[UM, KVM, X86_64, POWERPC],
         judged_on: &[UM, KVM],
         tolerance: 0.0,
         goals: goals.concat(),
@@ -246,6 +253,11 @@ pub fn all() -> Vec<Table> {
                 "scale-truncate",
             ],
             ..table("scaling", "Scaling", &TREE, &[])
+        },
+        Table {
+            meters: &[HOST],
+            others: &["readers-alone", "readers-random", "readers-same-leaf"],
+            ..table("readers", "Readers beside a writer", &READERS, &[])
         },
         Table {
             others: &["truncate-backing"],

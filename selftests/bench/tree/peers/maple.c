@@ -162,7 +162,7 @@ static int append(void *mt, const struct extent *ranges, size_t n)
 	return err;
 }
 
-static int dup(void *map, size_t times, unsigned long probe, u64 *sum)
+static int duplicate(void *map, size_t times, unsigned long probe, u64 *sum)
 {
 	struct maple_tree *mt = map, copy;
 
@@ -213,5 +213,5 @@ static size_t bytes(void *mt)
 
 const struct peer PEER = {
 	create, destroy, load, iterate, iterate_back, store, store_run,
-	insert, erase, search, churn, append, dup, bytes,
+	insert, erase, search, churn, append, duplicate, bytes,
 };

@@ -88,7 +88,7 @@ static int add(struct map *map, struct areas *areas, struct area *prev, struct a
 	return 0;
 }
 
-static void remove(struct map *map, struct area *area)
+static void unlink_area(struct map *map, struct area *area)
 {
 	struct areas *areas = &map->areas;
 
@@ -163,7 +163,7 @@ static int overwrite(struct map *map, struct area **at, const struct extent *ran
 
 	for (; area && area->last <= range->last; area = next) {
 		next = area->next;
-		remove(map, area);
+		unlink_area(map, area);
 	}
 	if (area && area->first <= range->last) {
 		area->first = range->last + 1;
@@ -344,7 +344,7 @@ static unsigned long erase_one(struct map *map, unsigned long index)
 	area = find_exact(&map->areas, index);
 	if (area) {
 		value = area->value;
-		remove(map, area);
+		unlink_area(map, area);
 	}
 	write_unlock(&map->lock);
 	return (unsigned long)value;
@@ -401,7 +401,7 @@ static int churn(void *data, const struct move *move, size_t n, struct extent *l
 	return n ? -EINVAL : 0;
 }
 
-static int dup(void *data, size_t times, unsigned long probe, u64 *sum)
+static int duplicate(void *data, size_t times, unsigned long probe, u64 *sum)
 {
 	struct map *map = data;
 	int err = 0;
@@ -438,5 +438,5 @@ static size_t bytes(void *data)
 
 const struct peer rbtree_peer = {
 	create, destroy, load, iterate, iterate_back, store, store_run,
-	insert, erase, search, churn, store_run, dup, bytes,
+	insert, erase, search, churn, store_run, duplicate, bytes,
 };
