@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     linux::mm::{Folio, FolioBatch, Mapping, Slot},
-    tree::Entry,
+    tree::{Entry, Tree},
     MapleTree,
 };
 use core::ops::Range;
@@ -82,7 +82,7 @@ impl File {
             common,
             mapping,
             used: Atomic::new(0),
-            tree <- MapleTree::with_readers(),
+            tree <- MapleTree::from_tree(Tree::with_readers().merging_with(GFP_KERNEL_ACCOUNT)),
             io <- new_mutex!(Io::default()),
         });
         Arc::pin_init(file, GFP_KERNEL_ACCOUNT)

@@ -69,6 +69,10 @@ impl Options {
                 self.size = Some(pages(text).ok_or_else(|| refuse(expected))?);
             }
             b"batch" => self.batch = Some(number(10, 1..=4096, "1 to 4096")?),
+            // Its `set_ptes` maps the wrong pages of a folio that has more than two.
+            b"order" if cfg!(CONFIG_UML) => {
+                self.order = Some(number(10, 0..=1, "0 or 1 in User-Mode Linux")? as u32);
+            }
             b"order" => self.order = Some(number(10, 0..=4, "0 to 4")? as u32),
             b"shadows" => self.shadows = Some(number(10, 0..=u64::MAX, "a number of pages")?),
             b"mode" => self.mode = Some(number(8, 0..=0o7777, "an octal mode")? as u16),
