@@ -1,0 +1,8 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=dash
+# The truncation table. maplefs-bench fills the files, and bench_truncate times them.
+set -e
+modprobe maplefs
+modprobe bench_truncate
+mke2fs -b 4096 -i 16384 /dev/ram0 >/dev/null
+maplefs-bench /dev/ram0

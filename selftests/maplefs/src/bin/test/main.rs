@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tests of maplefs through system calls: `maplefs-test GROUP|TEST...`, which prints TAP.
+//!
+//! What any Linux file system in memory must do is run on tmpfs too. A backing folder is `/scratch`.
+
+mod calls;
+mod eviction;
+mod failures;
+mod races;
+
+use maplefs_selftests::{check, Mount};
+use std::{
+    env,
+    fs::File,
+    io,
+    os::unix::fs::FileExt,
+    panic::{self, AssertUnwindSafe},
+    process::{self, ExitCode},
+};
+
+/// What a test runs on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Kind {
+    Tmpfs,
+    Plain,
+    Backed,
+    /// Backed, with folios of four pages, or of two where User-Mode Linux can map no more.
+    Large,
+}
+
+impl Kind {
+    const ALL: &[Self] = &[Self::Tmpfs, Self::Plain, Self::Backed, Self::Large];
+    const MAPLEFS: &[Self] = &[Self::Plain, Self::Backed, Self::Large];
+    const BACKED: &[Self] = &[Self::Backed, Self::Large];
+
+    fn mount(self, options: &str) -> Mount {
+        let (kind, own) = match self {
+            Self::Tmpfs => ("tmpfs", ""),
+            Self::Plain => ("maplefs", ""),
+            Self::Backed => ("maplefs", "backing=/scratch"),
+            Self::Large if env::var("ARCH").is_ok_and(|arch| arch == "um") => {
+                ("maplefs", "backing=/scratch,order=1")
+            }
+            Self::Large => ("maplefs", "backing=/scratch,order=2"),
+        };
+        let options = format!("{own},{options}");
+        Mount::new(kind, options.trim_matches(',')).expect("mount")
+    }
+}
+
+struct Test {
+    name: &'static str,
+    kinds: &'static [Kind],
+    run: fn(Kind),
+}
+
+/// Lists tests, by the kinds of mount that they run on.
+macro_rules! tests {
+    ($($kinds:expr => [$($test:ident),* $(,)?];)*) => {
+        pub(crate) const TESTS: &[crate::Test] =
+            &[$($(crate::Test { name: stringify!($test), kinds: $kinds, run: $test }),*),*];
+    };
+}
+use tests;
+
+/// The exit status of a test that cannot run on this kernel.
+const SKIPPED: i32 = 77;
+
+/// Bytes that are never zero, and differ from page to page.
+fn pattern(length: u64) -> Vec<u8> {
+    let mut data = vec![0; length as usize];
+    fastrand::Rng::with_seed(length).fill(&mut data);
+    data.iter_mut().for_each(|byte| *byte |= 1);
+    data
+}
+
+/// Makes a file of [`pattern`].
+fn filled(mount: &Mount, length: u64) -> (File, Vec<u8>) {
+    let (file, data) = (mount.create("file"), pattern(length));
+    file.write_all_at(&data, 0).expect("write");
+    (file, data)
+}
+
+#[track_caller]
+fn assert_holds(file: &File, expected: &[u8]) {
+    assert_eq!(file.metadata().unwrap().len(), expected.len() as u64);
+    let data = maplefs_selftests::read(file, 0..expected.len() as u64);
+    if data != expected {
+        let at = data.iter().zip(expected).position(|(a, b)| a != b);
+        panic!("the file differs at byte {at:?}");
+    }
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(result: io::Result<T>, errno: i32) {
+    assert_eq!(result.expect_err("an error").raw_os_error(), Some(errno));
+}
+
+/// Runs `job` in a new process.
+fn spawn(job: impl FnOnce()) -> i32 {
+    // SAFETY: This process has one thread whenever a test forks.
+    let child = check(unsafe { libc::fork() }).expect("fork");
+    if child == 0 {
+        process::exit(panic::catch_unwind(AssertUnwindSafe(job)).map_or(1, |()| 0));
+    }
+    child as i32
+}
+
+/// The exit status of `child`, or minus the signal that killed it.
+fn wait(child: i32) -> i32 {
+    let mut status = 0;
+    // SAFETY: The status outlasts the call.
+    check(unsafe { libc::waitpid(child, &mut status, 0) }).expect("waitpid");
+    match libc::WIFEXITED(status) {
+        true => libc::WEXITSTATUS(status),
+        false => -libc::WTERMSIG(status),
+    }
+}
+
+fn main() -> ExitCode {
+    let groups = [
+        ("calls", calls::TESTS),
+        ("eviction", eviction::TESTS),
+        ("failures", failures::TESTS),
+        ("races", races::TESTS),
+        ("large", eviction::large::TESTS),
+        ("injection", failures::injection::TESTS),
+    ];
+    let wanted = |name: &str| env::args().skip(1).any(|argument| argument == name);
+    let runs: Vec<_> = groups
+        .iter()
+        .flat_map(|(group, tests)| {
+            tests
+                .iter()
+                .filter(|test| wanted(group) || wanted(test.name))
+        })
+        .flat_map(|test| test.kinds.iter().map(move |&kind| (test, kind)))
+        .collect();
+    if runs.is_empty() {
+        eprintln!(
+            "usage: maplefs-test TEST|{}...",
+            groups.map(|group| group.0).join("|")
+        );
+        return ExitCode::from(2);
+    }
+
+    println!("1..{}", runs.len());
+    let mut code = ExitCode::SUCCESS;
+    for ((test, kind), number) in runs.into_iter().zip(1..) {
+        let name = format!("{number} {} on {kind:?}", test.name);
+        match wait(spawn(|| (test.run)(kind))) {
+            0 => println!("ok {name}"),
+            SKIPPED => println!("ok {name} # SKIP the kernel lacks what it needs"),
+            status => {
+                println!("not ok {name} # status {status}");
+                code = ExitCode::FAILURE;
+            }
+        }
+    }
+    code
+}
