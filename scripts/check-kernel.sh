@@ -10,6 +10,9 @@ refuse() {
 config=$1/include/config/auto.conf
 option() { sed -n "s/^CONFIG_$1=//p" "$config" | tr -d '"'; }
 
+case $PWD$1 in
+*[' :%']*) refuse "the kernel's build system cannot work in paths that hold a space, a colon or a percent sign." ;;
+esac
 if [ ! -f "$1/Makefile" ] || [ ! -f "$config" ]; then
 	refuse "KDIR=$1 is not a built kernel or its headers; name one, or let \`make run\` build one."
 fi

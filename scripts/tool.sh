@@ -13,7 +13,7 @@ path=/usr/bin:$PATH
 recent_cargo || path=$PATH
 if ! recent_cargo || ! command -v cc >/dev/null; then
 	cargo=cargo
-	grep -qsx VERSION_CODENAME=bookworm /etc/os-release && cargo=cargo-web
+	grep -qsx VERSION_CODENAME=bookworm /etc/os-release && cargo='cargo-web'
 	if ! command -v apt-get >/dev/null; then
 		echo "error: there is no apt here; please install gcc, and cargo 1.85 or later" >&2
 		exit 1

@@ -19,6 +19,7 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 ln -s "/lib/modules/$(uname -r)" /modules
+load='' unload=''
 # shellcheck source=/dev/null
 . /etc/settings
 cd /work || exit

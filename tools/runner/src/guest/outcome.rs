@@ -29,9 +29,17 @@ const COMPLAINTS: &[&str] = &[
     "Initramfs unpacking failed",
 ];
 
+/// QEMU's minimal firmware for powerpc leaves the NVRAM blank.
+const HARMLESS: &str = "WARNING: nvram corruption detected";
+
 /// Whether a line of the log is a complaint that `allow` does not expect.
 pub(super) fn is_complaint(line: &str, allow: &[String]) -> bool {
+    let timed = line
+        .strip_prefix('[')
+        .and_then(|line| line.split_once("] "));
+    let line = timed.map_or(line, |(_, text)| text);
     COMPLAINTS.iter().any(|start| line.starts_with(start))
+        && !line.starts_with(HARMLESS)
         && !allow.iter().any(|expected| line.contains(expected))
 }
 
@@ -137,6 +145,7 @@ mod tests {
         assert!(status(log, &[])
             .unwrap_err()
             .contains("lib/x.c:3 at f\nCall Trace:"));
+        assert!(status(&format!("[    1.250000] {log}"), &[]).is_err());
         assert_eq!(status(log, &["lib/x.c".into()]), Ok(0));
     }
 

@@ -232,6 +232,9 @@ fn in_guest(machine: &Machine, suite: &Suite, results: &mut Results) -> Result<(
 }
 
 fn on_host(machine: &Machine, suite: &Suite, results: &mut Results) -> Result<()> {
+    // One may rebuild the modules, by running make, while another reads them.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let target = machine.kernel.target;
     let limit = time_limit(machine, suite)?.as_secs().to_string();
     let mut script = cmd!("timeout", "--verbose", limit, "sh", "-c", suite.script);
