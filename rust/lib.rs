@@ -32,3 +32,8 @@ pub mod host;
 pub mod space;
 pub mod trace;
 pub mod tree;
+
+/// Runs the examples of the manual page.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/address-space.md")]
+struct AddressSpaceManual;

@@ -2,12 +2,13 @@
 
 //! The address space as an owner: how it is made, read, copied and ended.
 
+use super::access::Writer;
 use super::draft::Piece;
 use super::holes::Finder;
 use super::layout::is_aligned;
 use super::region::Shared;
 use super::{Attributes, Error, Flat, Layout, Need, Policy, Reader, Region, Regions, Request};
-use crate::tree::{Builder, Env, Key, RcuArc, Tree, Writer};
+use crate::tree::{Builder, Env, Key, RcuArc, Tree};
 use core::ops::Range;
 
 /// Regions with attributes `A`, in memory from `E`, placed by `P`.
@@ -154,7 +155,7 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
 
     /// Begins a call, all of whose steps share one writer and so one walk.
     #[inline(always)]
-    pub(super) fn open(&mut self) -> Result<(Writer<'_, Shared<A, E>, E>, &mut Books<P>), Error> {
+    pub(super) fn open(&mut self) -> Result<(Writer<'_, A, E>, &mut Books<P>), Error> {
         // The key is the tree's own, so this is never refused.
         let writer = self.tree.write_with(&mut self.key).ok_or(Error::Invalid)?;
         Ok((writer, &mut self.books))
@@ -191,7 +192,7 @@ impl<P> Books<P> {
     #[inline]
     pub(super) fn place<A: Attributes, E: Env>(
         &mut self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         request: &Request,
         page_size: u64,
     ) -> Result<Range<u64>, Error>

@@ -2,14 +2,14 @@
 
 //! Mapping, unmapping, protecting and moving the break.
 
+use super::access::{clear, Cursor, Writer};
 use super::address_space::Books;
 use super::draft::{Draft, Piece, Scan};
 use super::layout::{is_aligned, round_up};
-use super::region::Shared;
 use super::removed::Gather;
 use super::store::Store;
 use super::{AddressSpace, Attributes, Error, Policy, Removed, Request, Target};
-use crate::tree::{Env, Writer};
+use crate::tree::Env;
 use core::ops::Range;
 
 /// The result of [`AddressSpace::map`] and [`AddressSpace::remap`].
@@ -73,8 +73,7 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
         let mut rest = books.pages(start, len)?.ok_or(Error::NoRoom)?;
         let mut draft = Draft::new(Scan::new(&mut writer), 0..0, flags);
         while !rest.is_empty() {
-            let entry = draft.scan.peek(rest.start..rest.start + 1);
-            let entry = entry.ok_or(Error::Unmapped)?;
+            let entry = draft.scan.cursor.at(rest.start).ok_or(Error::Unmapped)?;
             let part = rest.start..rest.end.min(entry.last + 1);
             rest.start = part.end;
             let old = entry.value.attributes_at(part.start);
@@ -107,10 +106,12 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
 
         let mut removed = Removed::default();
         if new < old {
-            writer.cursor().find(new..old).ok_or(Error::Unmapped)?;
+            Cursor::new(&mut writer)
+                .first(new..old)
+                .ok_or(Error::Unmapped)?;
             removed = books.unmap(&mut writer, new..old, flags)?;
         } else if new > old {
-            if let Some(next) = writer.cursor().find(old..) {
+            if let Some(next) = Cursor::new(&mut writer).next_from(old) {
                 let limit = next
                     .first
                     .saturating_sub(next.value.attributes.guard_below());
@@ -147,13 +148,13 @@ impl<P: Policy> Books<P> {
     #[inline]
     fn find_room<A: Attributes, E: Env>(
         &mut self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         request: &Request,
         attributes: &A,
     ) -> Result<Range<u64>, Error> {
         let range = self.place(writer, request, self.page_size_of(attributes))?;
         let replaces = matches!(request.target, Target::Fixed(_));
-        if !replaces && writer.cursor().find(range.clone()).is_some() {
+        if !replaces && Cursor::new(writer).first(range.clone()).is_some() {
             return Err(Error::Occupied);
         }
         Ok(range)
@@ -163,7 +164,7 @@ impl<P: Policy> Books<P> {
     pub(super) fn store<A: Attributes, E: Env>(
         &mut self,
         store: Option<Store<A, E>>,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         flags: E::Flags,
     ) -> Result<(), Error> {
         if let Some(store) = store {
@@ -176,7 +177,7 @@ impl<P: Policy> Books<P> {
 
     pub(super) fn unmap<A: Attributes, E: Env>(
         &mut self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         range: Range<u64>,
         flags: E::Flags,
     ) -> Result<Removed<A, E>, Error> {
@@ -189,7 +190,7 @@ impl<P: Policy> Books<P> {
         })?;
         let len = self.count(scan.goes_on.into(), scan.starts)?;
         if !mapped.is_empty() {
-            writer.clear(mapped, flags)?;
+            clear(writer, mapped, flags)?;
         }
         self.len = len;
         Ok(removed.finish())

@@ -5,11 +5,12 @@
 //! Regions are counted by their starts. A call adds those of the pieces that merge with nothing
 //! before them, and takes away those that it covers.
 
+use super::access::{Cursor, Writer};
 use super::layout::is_aligned;
 use super::region::{Found, Record, Shared};
 use super::store::{Content, Store};
 use super::{Attributes, Error};
-use crate::tree::{Builder, Cursor, Env, Position, RcuArc, RcuRef, Writer};
+use crate::tree::{Builder, Env, RcuArc, RcuRef};
 use core::ops::Range;
 
 /// A region to be, or a part of one that is.
@@ -76,7 +77,8 @@ impl<'a, A: Attributes, E: Env> Piece<'a, A, E> {
 
 /// Goes over the regions that a call covers, with the writer's own cursor.
 pub(super) struct Scan<'a, A: Attributes, E: Env> {
-    cursor: Cursor<'a, Shared<A, E>, E, &'a mut Position<'a, E>>,
+    /// For searches that cover nothing.
+    pub(super) cursor: Cursor<'a, A, E>,
     /// How many regions start in what has been covered.
     pub(super) starts: usize,
     /// Whether the last region that was covered goes on beyond that.
@@ -85,24 +87,17 @@ pub(super) struct Scan<'a, A: Attributes, E: Env> {
 
 impl<'a, A: Attributes, E: Env> Scan<'a, A, E> {
     #[inline]
-    pub(super) fn new(writer: &'a mut Writer<'_, Shared<A, E>, E>) -> Self {
+    pub(super) fn new(writer: &'a mut Writer<'_, A, E>) -> Self {
         Self {
-            cursor: writer.cursor(),
+            cursor: Cursor::new(writer),
             starts: 0,
             goes_on: false,
         }
     }
 
-    /// Returns the lowest region that meets `range`, without covering it.
-    #[inline]
-    pub(super) fn peek(&mut self, range: Range<u64>) -> Option<Found<'a, A, E>> {
-        self.cursor.find(range)
-    }
-
     /// Covers the first piece of a region in `rest`, and leaves in `rest` what comes after it.
-    #[inline]
     pub(super) fn take(&mut self, rest: &mut Range<u64>) -> Result<Option<Piece<'a, A, E>>, Error> {
-        let Some(entry) = self.peek(rest.clone()) else {
+        let Some(entry) = self.cursor.first(rest.clone()) else {
             return Ok(None);
         };
         let range = entry.first.max(rest.start)..(entry.last + 1).min(rest.end);
@@ -182,11 +177,10 @@ impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
     #[inline]
     fn neighbour(&mut self, address: u64) -> Option<Found<'a, A, E>> {
         let stays = !self.leaving.contains(&address);
-        stays.then(|| self.scan.peek(address..address + 1))?
+        stays.then(|| self.scan.cursor.at(address))?
     }
 
     /// Opens the first piece, or lets the region before it grow.
-    #[inline]
     fn begin(&mut self, piece: Piece<'a, A, E>) {
         let Range { start, end } = piece.range;
         let before = start.checked_sub(1).and_then(|last| self.neighbour(last));
@@ -209,8 +203,7 @@ impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
     }
 
     /// Lets the last piece take in the region after it, and returns the store, if there is any.
-    #[inline(always)]
-    pub(super) fn finish(mut self) -> Result<Option<Store<A, E>>, Error> {
+    pub(super) fn finish(&mut self) -> Result<Option<Store<A, E>>, Error> {
         let Some(mut last) = self.open.take() else {
             return Ok(None);
         };
@@ -224,7 +217,7 @@ impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
             }
         }
         let (range, record) = (last.range.clone(), last.into_record(self.flags)?);
-        let content = match self.closed {
+        let content = match self.closed.take() {
             None => Content::One(record),
             Some(mut run) => {
                 run.push(range.clone(), record)?;

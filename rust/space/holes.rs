@@ -2,24 +2,26 @@
 
 //! Answers a policy's questions from the tree, and keeps it out of guard gaps.
 
-use super::region::Shared;
+use super::access::{Cursor, Writer};
 use super::{Attributes, Direction, Holes};
-use crate::tree::{Env, Writer};
+use crate::tree::Env;
 use core::ops::Range;
 
 /// Searches with the writer itself, so that the store which follows starts where this ended.
 pub(super) struct Finder<'w, 'a, A: Attributes, E: Env> {
-    pub(super) writer: &'w mut Writer<'a, Shared<A, E>, E>,
+    pub(super) writer: &'w mut Writer<'a, A, E>,
     /// The least distance from any region.
     pub(super) guard: u64,
 }
 
 impl<A: Attributes, E: Env> Finder<'_, '_, A, E> {
     /// Returns a neighbour that `range` meets or is too near to, widened by the gaps it keeps.
-    #[inline]
     fn obstacle(&mut self, range: Range<u64>) -> Option<Range<u64>> {
-        let mut cursor = self.writer.cursor();
-        let neighbours = [cursor.find(range.start..), cursor.find_back(..range.start)];
+        let mut cursor = Cursor::new(self.writer);
+        let neighbours = [
+            cursor.next_from(range.start),
+            cursor.last_below(range.start),
+        ];
         neighbours.into_iter().flatten().find_map(|entry| {
             let attributes = &entry.value.attributes;
             let start = entry
@@ -60,7 +62,7 @@ impl<A: Attributes, E: Env> Holes for Finder<'_, '_, A, E> {
     }
 
     fn next_taken(&mut self, address: u64) -> Option<Range<u64>> {
-        let entry = self.writer.cursor().find(address..)?;
+        let entry = Cursor::new(self.writer).next_from(address)?;
         Some(
             entry
                 .first

@@ -64,6 +64,12 @@ pub(super) type Shared<A, E> = RcuArc<Record<A>, E>;
 /// An entry of the tree, as a lookup gives it.
 pub(super) type Found<'a, A, E> = Entry<RcuRef<'a, Record<A>, E>>;
 
+#[inline]
+pub(super) fn addresses<V>(entry: &Entry<V>) -> Range<u64> {
+    // An address space ends at `u64::MAX` at the latest, so no region holds that address.
+    entry.first..entry.last + 1
+}
+
 /// A range of addresses that is mapped alike.
 pub struct Region<'a, A> {
     pub(super) range: Range<u64>,
@@ -74,7 +80,7 @@ impl<'a, A: Attributes> Region<'a, A> {
     #[inline]
     pub(super) fn new<E: Env>(entry: Found<'a, A, E>) -> Self {
         Self {
-            range: entry.first..entry.last + 1,
+            range: addresses(&entry),
             record: entry.value.get(),
         }
     }

@@ -2,13 +2,13 @@
 
 //! Resizing and moving a mapping, as `mremap` does.
 
+use super::access::{clear, Cursor, Writer};
 use super::address_space::Books;
 use super::draft::{Draft, Piece, Scan};
 use super::layout::{is_aligned, round_up};
-use super::region::Shared;
 use super::removed::Gather;
 use super::{AddressSpace, Attributes, Error, Layout, Mapped, Policy, Removed, Request, Target};
-use crate::tree::{Env, Writer};
+use crate::tree::Env;
 use core::ops::Range;
 
 /// Whether [`AddressSpace::remap`] moves a mapping.
@@ -78,7 +78,7 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
             how,
         };
         let call = call.in_pages(books.layout.page_size, &books.layout)?;
-        let entry = writer.cursor().find(start..=start);
+        let entry = Cursor::new(&mut writer).at(start);
         let entry = entry.ok_or(Error::NoSuchRegion)?;
         let region = entry.first..entry.last + 1;
         let page_size = books.page_size_of(&entry.value.attributes);
@@ -122,12 +122,12 @@ impl<P: Policy> Books<P> {
     #[inline(never)]
     fn extend<A: Attributes, E: Env>(
         &mut self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         start: u64,
         extra: Range<u64>,
         flags: E::Flags,
     ) -> Result<bool, Error> {
-        if writer.cursor().find(extra.clone()).is_some() {
+        if Cursor::new(writer).first(extra.clone()).is_some() {
             return Ok(false);
         }
         let request = Request::new(extra.end - start).at(Target::Fixed(start));
@@ -135,7 +135,11 @@ impl<P: Policy> Books<P> {
             return Ok(false);
         };
         let mut draft = Draft::new(Scan::new(writer), 0..0, flags);
-        let entry = draft.scan.peek(range.clone()).ok_or(Error::NoSuchRegion)?;
+        let entry = draft
+            .scan
+            .cursor
+            .first(range.clone())
+            .ok_or(Error::NoSuchRegion)?;
         draft.put(Piece::like(range, &entry), |_| Ok(()))?;
         self.store(draft.finish()?, writer, flags)?;
         self.policy.commit();
@@ -146,7 +150,7 @@ impl<P: Policy> Books<P> {
     #[inline(never)]
     fn relocate<A: Attributes, E: Env>(
         &mut self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         call: Remap,
         target: Target,
         page_size: u64,
@@ -161,7 +165,7 @@ impl<P: Policy> Books<P> {
             source.kept_end - call.start
         };
         let to = self.place(writer, &Request::new(len).at(target), page_size)?;
-        if target == Target::Anywhere && writer.cursor().find(to.clone()).is_some() {
+        if target == Target::Anywhere && Cursor::new(writer).first(to.clone()).is_some() {
             return Err(Error::Occupied);
         }
 
@@ -176,7 +180,7 @@ impl<P: Policy> Books<P> {
             removed.push(old)
         })?;
         let mut rest = source.first_end..source.kept_end;
-        while let Some(entry) = draft.scan.peek(rest.clone()) {
+        while let Some(entry) = draft.scan.cursor.first(rest.clone()) {
             rest.start = rest.end.min(entry.last + 1);
             let attributes = entry.value.attributes_at(entry.first);
             let piece = Piece::new(moved(entry.first)..moved(rest.start), attributes);
@@ -204,7 +208,7 @@ impl<P: Policy> Books<P> {
     /// Goes over the source of a move, and gathers the tail that it loses.
     fn survey<A: Attributes, E: Env>(
         &self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         call: Remap,
         page_size: u64,
         removed: &mut Gather<A, E>,
@@ -250,22 +254,21 @@ struct Source<A> {
 
 /// Clears `range` whether or not there is memory, given nodes for a cut if it lies inside a region.
 fn vacate<A: Attributes, E: Env>(
-    writer: &mut Writer<'_, Shared<A, E>, E>,
+    writer: &mut Writer<'_, A, E>,
     mut range: Range<u64>,
     flags: E::Flags,
 ) {
-    if writer.clear(range.clone(), flags).is_ok() {
+    if clear(writer, range.clone(), flags).is_ok() {
         return;
     }
     // To remove or trim one entry takes no node.
-    while let Some(found) = writer
-        .cursor()
-        .find(range.clone())
+    while let Some(found) = Cursor::new(writer)
+        .first(range.clone())
         .map(|entry| entry.map(drop))
     {
         let part = found.first.max(range.start)..range.end.min(found.last + 1);
         range.start = part.end;
-        let cleared = writer.clear(part, flags);
+        let cleared = clear(writer, part, flags);
         debug_assert!(cleared.is_ok());
     }
 }

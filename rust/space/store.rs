@@ -6,10 +6,11 @@
 //! stores may need nodes, what the later ones need depends on the earlier ones. Unless their leaf
 //! has room for them all, they get a reservation before the first takes effect.
 
+use super::access::{store, Cursor, Writer};
 use super::draft::Piece;
-use super::region::{Found, Shared};
+use super::region::{addresses, Found, Shared};
 use super::{Attributes, Error};
-use crate::tree::{Builder, Env, Reservation, Tree, View, Writer};
+use crate::tree::{Builder, Env, Reservation, Tree, View};
 use core::ops::Range;
 
 /// The regions that take the place of those in `range`.
@@ -36,13 +37,9 @@ const MOST_RESERVED_STORES: usize = 16;
 
 impl<A: Attributes, E: Env> Store<A, E> {
     #[inline]
-    pub(super) fn apply(
-        self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
-        flags: E::Flags,
-    ) -> Result<(), Error> {
+    pub(super) fn apply(self, writer: &mut Writer<'_, A, E>, flags: E::Flags) -> Result<(), Error> {
         match self.content {
-            Content::One(record) => Ok(writer.store(self.range, record, flags)?),
+            Content::One(record) => store(writer, self.range, record, flags),
             Content::Run(mut run) => store_run(writer, self.range, run.view(), flags),
         }
     }
@@ -50,7 +47,7 @@ impl<A: Attributes, E: Env> Store<A, E> {
     /// Stores, and leaves `writer` able to cut a hole into the region at `cut` without allocating.
     pub(super) fn apply_before_cut(
         self,
-        writer: &mut Writer<'_, Shared<A, E>, E>,
+        writer: &mut Writer<'_, A, E>,
         cut: u64,
         flags: E::Flags,
     ) -> Result<(), Error> {
@@ -77,20 +74,20 @@ fn share<A: Attributes, E: Env>(
     entry: Found<'_, A, E>,
     flags: E::Flags,
 ) -> Result<Shared<A, E>, Error> {
-    Piece::like(entry.first..entry.last + 1, &entry).into_record(flags)
+    Piece::like(addresses(&entry), &entry).into_record(flags)
 }
 
 #[inline(never)]
 fn store_run<A: Attributes, E: Env>(
-    writer: &mut Writer<'_, Shared<A, E>, E>,
+    writer: &mut Writer<'_, A, E>,
     range: Range<u64>,
     run: View<'_, Shared<A, E>, E>,
     flags: E::Flags,
 ) -> Result<(), Error> {
     // A store over exactly one entry never takes a node, so only the others count.
-    let mut cursor = writer.cursor();
+    let mut cursor = Cursor::new(writer);
     let mut reshaping = run.iter(..).filter(|new| {
-        let old = cursor.find(new.range());
+        let old = cursor.at(new.first);
         old.is_none_or(|old| old.range() != new.range())
     });
     let (first, later) = (reshaping.next(), reshaping.count());
@@ -102,12 +99,12 @@ fn store_run<A: Attributes, E: Env>(
             .room(range)
             .is_some_and(|room| room >= GROWTH * (1 + later));
         let reservation = Reservation::for_stores(if fits { 0 } else { later }, flags)?;
-        writer.store(first.range(), share(first, flags)?, flags)?;
+        store(writer, addresses(&first), share(first, flags)?, flags)?;
         writer.supply(reservation);
     }
     // Nothing below allocates: `run` owns the records, and the nodes are there.
     for entry in run.iter(..) {
-        writer.store(entry.range(), share(entry, flags)?, flags)?;
+        store(writer, addresses(&entry), share(entry, flags)?, flags)?;
     }
     Ok(())
 }
@@ -116,7 +113,7 @@ fn store_run<A: Attributes, E: Env>(
 #[cold]
 #[inline(never)]
 fn rebuild<A: Attributes, E: Env>(
-    writer: &mut Writer<'_, Shared<A, E>, E>,
+    writer: &mut Writer<'_, A, E>,
     range: Range<u64>,
     run: View<'_, Shared<A, E>, E>,
     flags: E::Flags,
