@@ -2,14 +2,14 @@
 
 //! Seeded random calls, aimed at the places where an address space has something to decide.
 
-use crate::linux::{Kind, Machine};
+use crate::linux::{Kind, Machine, Vma};
 use crate::pair::{Call, Pair};
 use fastrand::Rng;
 use libc::{PROT_EXEC, PROT_NONE, PROT_READ, PROT_WRITE};
-use maple_rs::space::{Direction, Mask, Relocate, Target};
+use maple_rs::space::{Attributes, Direction, Mask, Region, Relocate, Target};
 
 /// Beyond this many regions, more are removed than made, which keeps a comparison quick.
-const CROWD: usize = 70;
+const CROWD: usize = 50;
 
 pub struct Generator<'a> {
     rng: &'a mut Rng,
@@ -44,10 +44,36 @@ impl<'a> Generator<'a> {
         choices[self.rng.usize(..choices.len())]
     }
 
+    /// The regions that calls have made.
+    fn own(&self) -> impl Iterator<Item = Region<'a, Vma>> {
+        let regions = self.pair.space.regions().iter(..);
+        regions.filter(|region| !matches!(region.attributes().kind, Kind::Program(_)))
+    }
+
+    fn region(&mut self) -> Option<Region<'a, Vma>> {
+        self.own().nth(self.rng.usize(..self.own().count().max(1)))
+    }
+
+    /// Mostly a range that starts in a region and ends in it or soon after, in its pages.
+    fn mapped_range(&mut self) -> (u64, u64) {
+        let Some(region) = self.region().filter(|_| self.rng.u8(..5) > 0) else {
+            return self.range();
+        };
+        self.unit = region
+            .attributes()
+            .page_size()
+            .unwrap_or(self.machine.layout.page_size);
+        let pages = (region.end() - region.start()) / self.unit;
+        let some = self.rng.u64(..pages.min(8));
+        let start = region.start() + self.pick(&[0, some, pages - 1 - some]) * self.unit;
+        let (len, rest) = (self.len(), region.end() - start);
+        (start, self.pick(&[len, len.min(rest), rest, rest + len]))
+    }
+
     /// Mostly near the edge of a region; otherwise near a landmark of the layout.
     fn address(&mut self) -> u64 {
         let (space, layout) = (&self.pair.space, self.pair.space.layout());
-        let region = space.regions().iter(..).nth(self.rng.usize(..space.len()));
+        let region = self.region();
         let search = match layout.direction {
             Direction::TopDown => layout.top_down_from - self.rng.u64(..2048) * layout.page_size,
             Direction::BottomUp => layout.bottom_up_from + self.rng.u64(..2048) * layout.page_size,
@@ -60,11 +86,12 @@ impl<'a> Generator<'a> {
             _ => search,
         };
         let offset = self.pick(&[0, 0, 0, 0, 1, 1, 2, 3, -1, -2, -3, -7]) * self.unit as i64;
-        let address = anchor.saturating_add_signed(offset) / self.unit * self.unit;
+        let address = anchor.saturating_add_signed(offset);
         address.clamp(
             layout.floor.next_multiple_of(self.unit),
             layout.end - self.unit,
-        )
+        ) / self.unit
+            * self.unit
     }
 
     fn len(&mut self) -> u64 {
@@ -76,7 +103,7 @@ impl<'a> Generator<'a> {
     fn range(&mut self) -> (u64, u64) {
         let (start, len, end) = (self.address(), self.len(), self.machine.layout.end);
         match self.rng.u8(..50) {
-            0 if start + len < end => (start + 1, len),
+            0 if start + len + self.unit < end => (start + 1, len),
             1 => (start, 0),
             2 => (start, self.pick(&[1 << 63, 0xffff << 48])),
             3 => (end.next_multiple_of(self.unit), len),
@@ -100,8 +127,8 @@ impl<'a> Generator<'a> {
             2..=4 => Kind::File,
             _ => Kind::Anonymous,
         };
-        if self.rng.u8(..12) == 0 {
-            // Fills slices, or the whole window. An odd length is not aligned for transparent huge pages.
+        if start % self.unit == 0 && self.rng.u8(..12) == 0 {
+            // Fills slices or the window. The odd page keeps transparent huge pages out of it.
             len = (1 << self.pick(&[28, 29, 32, 40, 41, 45, 46])) + self.unit;
         }
         Call::Map {
@@ -119,7 +146,7 @@ impl<'a> Generator<'a> {
     }
 
     fn remap(&mut self) -> Call {
-        let (start, old) = self.range();
+        let (start, old) = self.mapped_range();
         let (other, to) = (self.len(), Relocate::To(self.address()));
         // The heap's pages would merge with those of the program, if a search put them there.
         let region = self.pair.space.regions().at(start);
@@ -138,18 +165,17 @@ impl<'a> Generator<'a> {
     }
 
     fn call(&mut self) -> Call {
-        let (start, len) = self.range();
         let (space, page) = (&self.pair.space, self.machine.layout.page_size);
         match self.rng.u8(..20) {
-            0..=6 if space.len() < CROWD => self.map(),
+            0..=6 if self.own().count() < CROWD => self.map(),
             0..=8 => {
-                let whole = space.regions().at(start).map(|region| region.range());
-                match whole.filter(|_| self.rng.bool()) {
-                    Some(range) => Call::Unmap(range.start, range.end - range.start),
-                    None => Call::Unmap(start, len),
-                }
+                let (start, len) = self.mapped_range();
+                Call::Unmap(start, len)
             }
-            9..=12 => Call::Protect(start, len, self.protection()),
+            9..=12 => {
+                let (start, len) = self.mapped_range();
+                Call::Protect(start, len, self.protection())
+            }
             13..=14 => {
                 let near = space.heap().end + self.rng.u64(..7 * page) - 3 * page;
                 let near = near.max(space.heap().start);
@@ -185,7 +211,9 @@ impl<'a> Generator<'a> {
                     .is_some_and(|at| is_huge(at.attributes().kind));
                 let slack = if huge { unit } else { 0 };
                 let Relocate::To(to) = how else {
-                    return clear(start, old.max(new), slack);
+                    // A kernel with transparent huge pages would align this if it moved.
+                    let aligned = !huge && new > old && new.wrapping_add(1) % (1 << 21) <= 1;
+                    return clear(start, old.max(new), slack) && !aligned;
                 };
                 // It also does so for each huge region among several that it moves at once.
                 let mixed = within(start, old).any(|at| is_huge(at.attributes().kind) != huge);
