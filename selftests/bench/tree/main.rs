@@ -52,6 +52,11 @@ const MAPLE: &Implementation = &implementation(
     |n, readers| peer::maple_peer.create(n, readers),
     true,
 );
+const CAPI: &Implementation = &implementation(
+    "capi",
+    |n, readers| peer::capi_peer.create(n, readers),
+    true,
+);
 const RBTREE: &Implementation = &implementation(
     "rbtree",
     |n, readers| peer::rbtree_peer.create(n, readers),
@@ -67,8 +72,8 @@ const AGAIN: &Implementation = &implementation("c-maple-again", MAPLE.create, tr
 const SLOWED: &Implementation = &implementation("rust-slowed", rust::create::<true>, true);
 
 type Field = &'static [&'static Implementation];
-const TREES: Field = &[RUST, MAPLE, RBTREE];
-const ALL: Field = &[RUST, MAPLE, RBTREE, XARRAY];
+const TREES: Field = &[RUST, CAPI, MAPLE, RBTREE];
+const ALL: Field = &[RUST, CAPI, MAPLE, RBTREE, XARRAY];
 const CONTROLS: Field = &[RUST, SLOWED, MAPLE, AGAIN];
 
 const SIZES: &[usize] = &[64, 1000, 65_000];

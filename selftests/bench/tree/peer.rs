@@ -35,6 +35,7 @@ pub(crate) struct Peer {
 // SAFETY: `peer.h` declares these as constants with the layout of `Peer`.
 unsafe extern "C" {
     pub(crate) safe static maple_peer: Peer;
+    pub(crate) safe static capi_peer: Peer;
     pub(crate) safe static rbtree_peer: Peer;
     pub(crate) safe static xarray_peer: Peer;
 }
