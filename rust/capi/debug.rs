@@ -5,8 +5,7 @@
 use super::state::State;
 use super::tree::MapleTree;
 use crate::linux::NodeCache;
-use crate::tree::Entry;
-use core::convert::Infallible;
+use crate::tree::{raw::Walker, Entry};
 use kernel::{bindings, pr_err, pr_info, sync::rcu};
 
 #[export_name = symbol!(mt_dump)]
@@ -14,15 +13,18 @@ extern "C" fn mt_dump(mt: &MapleTree, format: bindings::mt_dump_format) {
     let _rcu = rcu::read_lock();
     let (flags, height) = (mt.flags(), mt.root.height());
     pr_info!("maple tree: flags {flags:#x}, height {height}\n");
-    let Ok(()) = mt.root.try_for_each(|Entry { first, last, value }| {
+    let (mut walker, mut next) = (Walker::<_, ()>::new(), Some(0));
+    while let Some(Entry { first, last, value }) =
+        next.and_then(|min| walker.first(&mt.root, min, u64::MAX))
+    {
         // As a pointer, the value is hashed like any other in the log.
         let value = value as *const ();
         match format {
             bindings::mt_dump_format_mt_dump_hex => pr_info!("{first:x}-{last:x}: {value:p}\n"),
             _ => pr_info!("{first}-{last}: {value:p}\n"),
         }
-        Ok::<_, Infallible>(())
-    });
+        next = last.checked_add(1);
+    }
 }
 
 #[export_name = symbol!(mt_validate)]

@@ -11,7 +11,7 @@ use crate::tree::raw::{Editor, Parent, Pool, Reclaim, Root, Stacker, Top, Walker
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kernel::bindings::{self, gfp_t};
-use kernel::error::{code::*, Result};
+use kernel::error::{code::*, Error, Result};
 use kernel::{alloc::flags::GFP_NOWAIT, ffi::c_int, sync::rcu, types::ScopeGuard};
 
 /// Returns `xa_mk_internal()`.
@@ -232,19 +232,15 @@ extern "C" fn __mt_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
         return EINVAL.to_errno();
     }
     lockdep::reader(mt);
-    if let top @ Top::Bare(_) = mt.root.get() {
-        new.root.set(top);
-        return 0;
-    }
     let mut stacker = Stacker::new(Kernel::flags(gfp));
-    let copied = mt.root.try_for_each(|entry| stacker.push(entry));
+    let copied = stacker.copy::<Error>(&mt.root, |entry| Ok(entry.value), drop);
     match copied {
         Ok(()) => new.root.set(stacker.finish()),
         // SAFETY: Nobody else has seen these nodes.
         Err(_) => unsafe { free(&Root::new(stacker.finish()), Reclaim::Now) },
     }
     new.note_height();
-    errno(copied.map_err(Into::into))
+    errno(copied)
 }
 
 #[export_name = symbol!(mtree_dup)]

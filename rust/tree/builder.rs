@@ -86,12 +86,12 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         flags: E::Flags,
         mut convert: impl FnMut(Entry<u64>) -> Result<U, X>,
     ) -> Result<Tree<U, E>, X> {
-        let flags = self.permitted(flags);
-        let mut builder = Builder::new(flags);
-        self.tree.root.try_for_each(|entry| {
-            let pushed = builder.push(entry.first..=entry.last, convert(entry)?);
-            pushed.map_err(|refused| X::from(refused.error))
-        })?;
+        let mut builder = Builder::new(self.permitted(flags));
+        let convert = |entry| convert(entry).map(U::into_word);
+        // SAFETY: The word has just been made by `convert`, and the stacker did not keep it.
+        let discard = |word| drop(unsafe { U::from_word(word) });
+        // INVARIANT: The builder gets words of `U`.
+        builder.stacker.copy(&self.tree.root, convert, discard)?;
         Ok(builder.finish())
     }
 }

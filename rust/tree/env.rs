@@ -126,6 +126,9 @@ pub unsafe trait Word: Send + Sync {
     fn compare_exchange(&self, current: u64, new: u64, order: Ordering) -> bool;
     /// Orders the accesses around it.
     fn fence(order: Ordering);
+    /// Hints that the word will soon be read.
+    #[inline(always)]
+    fn prefetch(&self) {}
 }
 
 // SAFETY: Each method is its namesake.
@@ -153,5 +156,15 @@ unsafe impl Word for AtomicU64 {
     #[inline(always)]
     fn fence(order: Ordering) {
         atomic::fence(order)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    fn prefetch(&self) {
+        // SAFETY: A prefetch has no effect but on the caches. The intrinsic would need SSE, which
+        // the kernel does not let the compiler use.
+        unsafe {
+            core::arch::asm!("prefetcht0 [{}]", in(reg) self, options(nostack, readonly, preserves_flags));
+        }
     }
 }

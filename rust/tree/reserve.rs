@@ -144,7 +144,7 @@ impl<T: Share, E: Env> Prepared<'_, '_, T, E> {
         };
         let flags = self.writer.tree.merge_flags;
         // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        let values = unsafe { sharing(removed) };
+        let values = unsafe { sharing::<T, true>(removed) };
         // Nothing could change the tree since the nodes were counted, so they suffice.
         let _ = self.writer.apply(edit, flags, values);
     }

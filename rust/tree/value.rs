@@ -136,12 +136,12 @@ pub(super) unsafe fn offer<T: Value, R>(
     })
 }
 
-/// Hands the values that a write removes to a closure.
+/// Hands the values that a write removes to a closure, which only drops them unless `WANTED`.
 ///
 /// # Invariants
 ///
 /// It is given only words of a tree of `T` that is being written to, and each removed one once.
-pub(super) struct Owner<T, S, F> {
+pub(super) struct Owner<T, S, F, const WANTED: bool> {
     share: S,
     removed: F,
     value: PhantomData<fn(T)>,
@@ -154,11 +154,13 @@ pub(super) struct Owner<T, S, F> {
 /// The result is passed only to a write of a tree of `T`, none of whose values is borrowed except
 /// as [`RcuValue`] allows.
 #[inline(always)]
-pub(super) unsafe fn sharing<T: Share>(removed: impl FnMut(Entry<T>)) -> impl Values {
+pub(super) unsafe fn sharing<T: Share, const WANTED: bool>(
+    removed: impl FnMut(Entry<T>),
+) -> impl Values {
     // SAFETY: The tree owns the word, and the caller says that it is not borrowed.
     let share = |word| T::share(unsafe { T::borrow_mut(word) }).into_word();
     let value = PhantomData;
-    Owner {
+    Owner::<_, _, _, WANTED> {
         share,
         removed,
         value,
@@ -171,16 +173,22 @@ pub(super) unsafe fn sharing<T: Share>(removed: impl FnMut(Entry<T>)) -> impl Va
 ///
 /// As for [`sharing`], and the write does not cut an entry in two.
 #[inline(always)]
-pub(super) unsafe fn whole<T: Value>(removed: impl FnMut(Entry<T>)) -> impl Values {
+pub(super) unsafe fn whole<T: Value, const WANTED: bool>(
+    removed: impl FnMut(Entry<T>),
+) -> impl Values {
     let (share, value) = (|word| word, PhantomData);
-    Owner {
+    Owner::<_, _, _, WANTED> {
         share,
         removed,
         value,
     }
 }
 
-impl<T: Value, S: Fn(u64) -> u64, F: FnMut(Entry<T>)> Values for Owner<T, S, F> {
+impl<T: Value, S: Fn(u64) -> u64, F: FnMut(Entry<T>), const WANTED: bool> Values
+    for Owner<T, S, F, WANTED>
+{
+    const OWNED: bool = WANTED || core::mem::needs_drop::<T>();
+
     #[inline(always)]
     fn share(&mut self, word: u64) -> u64 {
         (self.share)(word)

@@ -87,7 +87,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
             }
         });
         // SAFETY: The write is of this tree, and it meets no entry.
-        self.put(range, value, flags, unsafe { whole::<T>(drop) })
+        self.put(range, value, flags, unsafe { whole::<T, false>(drop) })
     }
 
     /// Gives the entry at `index` another value, and returns the old one.
@@ -116,7 +116,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         let entry = self.position.roam().first(&self.tree.root, index, index)?;
         let mut erased = None;
         // SAFETY: The write is of this tree, and of one whole entry.
-        let values = unsafe { whole::<T>(|entry| erased = Some(entry)) };
+        let values = unsafe { whole::<T, true>(|entry| erased = Some(entry)) };
         self.apply(entry.map(|_| None), self.tree.merge_flags, values)
             .ok()?;
         erased
@@ -128,7 +128,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     pub fn drain(&mut self, window: impl RangeBounds<u64>, removed: impl FnMut(Entry<T>)) {
         if let Ok((min, max)) = ends(window) {
             // SAFETY: The writes are of this tree, and of whole entries.
-            let mut values = unsafe { whole::<T>(removed) };
+            let mut values = unsafe { whole::<T, true>(removed) };
             self.editor(self.tree.merge_flags)
                 .drain(min, max, &mut values);
         }
@@ -202,7 +202,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     pub fn replace_all(&mut self, mut other: Tree<T, E>) {
         let top = other.root.take();
         // SAFETY: The write is of this tree, and of whole entries.
-        let mut values = unsafe { whole::<T>(drop) };
+        let mut values = unsafe { whole::<T, false>(drop) };
         self.editor(E::NOWAIT).replace_all(top, &mut values);
     }
 
@@ -236,7 +236,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     ) -> Result<u64, Refused<T>> {
         let range = first.map(|first| (first, first + (size - 1)));
         // SAFETY: The write is of this tree, and it meets no entry.
-        self.put(range, value, flags, unsafe { whole::<T>(drop) })?;
+        self.put(range, value, flags, unsafe { whole::<T, false>(drop) })?;
         Ok(first.unwrap_or_default())
     }
 
@@ -308,7 +308,9 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         value: T,
         flags: E::Flags,
     ) -> Result<(), Refused<T>> {
-        self.store_with(range, value, flags, drop)
+        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
+        let values = unsafe { sharing::<T, false>(drop) };
+        self.put(ends(range), value, flags, values)
     }
 
     /// As [`Writer::store`], but passes the entries that it removes to `removed`, in order.
@@ -321,13 +323,18 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         removed: impl FnMut(Entry<T>),
     ) -> Result<(), Refused<T>> {
         // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        self.put(ends(range), value, flags, unsafe { sharing(removed) })
+        self.put(ends(range), value, flags, unsafe {
+            sharing::<T, true>(removed)
+        })
     }
 
     /// Empties `range`. Entries that reach out of it are trimmed, and the others dropped.
     #[inline(always)]
     pub fn clear(&mut self, range: impl RangeBounds<u64>, flags: E::Flags) -> Result<(), Error> {
-        self.clear_with(range, flags, drop)
+        let (first, last) = ends(range)?;
+        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
+        let values = unsafe { sharing::<T, false>(drop) };
+        self.apply(Entry::new(first, last, None), flags, values)
     }
 
     /// As [`Writer::clear`], but passes the entries that it removes to `removed`, in order.
@@ -341,7 +348,7 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         let (first, last) = ends(range)?;
         // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
         self.apply(Entry::new(first, last, None), flags, unsafe {
-            sharing(removed)
+            sharing::<T, true>(removed)
         })
     }
 }

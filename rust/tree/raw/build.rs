@@ -3,7 +3,7 @@
 //! Building a tree from entries in order, from the leaves up, with every node full.
 
 use super::leaf::Leaf;
-use super::node::{Child, Inner, Kind, Link, Root, Top};
+use super::node::{Child, Inner, Kind, Root, Top};
 use super::pool::Pool;
 use super::stack::Stack;
 use super::visit::Visit;
@@ -94,6 +94,63 @@ impl<E: Env> Stacker<E> {
         Ok(())
     }
 
+    /// Adds the ranges of another tree, with the words that `convert` makes, to a stacker that is
+    /// empty. If that fails, it holds those made so far. That tree's writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn copy<X: From<Error>>(
+        &mut self,
+        root: &Root<E>,
+        mut convert: impl FnMut(RawEntry) -> Result<u64, X>,
+        discard: impl FnOnce(u64),
+    ) -> Result<(), X> {
+        let top = match root.get() {
+            Top::Bare(None) => return Ok(()),
+            Top::Bare(Some(word)) => {
+                let word = convert(Entry::new(0, 0, word))?;
+                let pushed = self.push(Entry::new(0, 0, word));
+                return Ok(pushed.inspect_err(|_| discard(word))?);
+            }
+            Top::Node(top) => top,
+        };
+        let mut result = Ok(());
+        top.visit_all(|visit| {
+            if let (Visit::Leaf(leaf, _), true) = (visit, result.is_ok()) {
+                result = self.copy_leaf(leaf, &mut convert);
+            }
+        });
+        result
+    }
+
+    #[inline(always)]
+    fn copy_leaf<X: From<Error>>(
+        &mut self,
+        from: Leaf<'_, E>,
+        convert: &mut impl FnMut(RawEntry) -> Result<u64, X>,
+    ) -> Result<(), X> {
+        let (mut start, len) = (0, from.len());
+        while start < len {
+            let mut leaf = match self.leaf {
+                Some(leaf) if leaf.len < Leaf::<E>::CAPACITY => leaf,
+                _ => {
+                    let leaf = self.next_leaf().ok_or(Error::NoMemory)?;
+                    *self.leaf.insert(leaf)
+                }
+            };
+            let end = len.min(start + (Leaf::<E>::CAPACITY - leaf.len));
+            let copied = from.items(start, end).try_for_each(|entry| {
+                leaf.push(Entry {
+                    value: convert(entry)?,
+                    ..entry
+                });
+                Ok::<(), X>(())
+            });
+            self.leaf = Some(leaf);
+            copied?;
+            (self.end, start) = (leaf.node.end_of(leaf.len.wrapping_sub(1)), end);
+        }
+        Ok(())
+    }
+
     /// Closes the full leaf, and those of its ancestors that it fills, and returns a new leaf.
     #[inline(never)]
     fn next_leaf(&mut self) -> Option<Open<Leaf<'static, E>>> {
@@ -136,27 +193,5 @@ impl<E: Env> Stacker<E> {
         }
         self.above.clear();
         Top::Node(child.link())
-    }
-}
-
-impl<E: Env> Root<E> {
-    /// Calls `each` on all entries in order, until it fails. Writers must be excluded.
-    #[inline(always)]
-    pub(crate) fn try_for_each<X>(
-        &self,
-        mut each: impl FnMut(RawEntry) -> Result<(), X>,
-    ) -> Result<(), X> {
-        let top: Link<'_, E> = match self.get() {
-            Top::Bare(None) => return Ok(()),
-            Top::Bare(Some(value)) => return each(Entry::new(0, 0, value)),
-            Top::Node(top) => top,
-        };
-        let mut result = Ok(());
-        top.visit_all(|visit| {
-            if let (Visit::Leaf(leaf, _), true) = (visit, result.is_ok()) {
-                result = leaf.items(0, leaf.len()).try_for_each(&mut each);
-            }
-        });
-        result
     }
 }

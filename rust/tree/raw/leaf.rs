@@ -79,9 +79,16 @@ impl State {
 }
 
 impl<E: Env> Leaf<'_, E> {
+    /// Starts to fetch the whole leaf, since each step of a search depends on the one before.
+    #[inline(always)]
+    pub(super) fn prefetch(self) {
+        self.0.prefetch([8, 16, 24, LASTS, LASTS + 8]);
+    }
+
     /// Begins a read, which counts only if the leaf is alive and then [`Leaf::is_still`] the same.
     #[inline(always)]
     pub(super) fn begin_read(self) -> (State, Order) {
+        self.prefetch();
         // Pairs with the releases of the state in `publish` and `kill`: the order is no older than
         // the version, and who finds the leaf dead finds its successor from the root.
         let state = State(self.0.word(STATE).load(Acquire));
@@ -219,8 +226,8 @@ impl<'a, E: Env> Kind<'a, E> for Leaf<'a, E> {
     }
 
     #[inline(always)]
-    fn last_index(entry: &RawEntry) -> u64 {
-        entry.last
+    fn end_of(self, rank: u32) -> u64 {
+        self.last(rank as usize % 16)
     }
 
     #[inline(always)]

@@ -42,6 +42,14 @@ impl<E: Env> Node<E> {
         self.word(index).store(value, Relaxed)
     }
 
+    /// Starts to fetch the cache lines of some words, so that their misses overlap.
+    #[inline(always)]
+    pub(super) fn prefetch<const N: usize>(&self, words: [usize; N]) {
+        for index in words {
+            self.word(index).prefetch();
+        }
+    }
+
     #[inline(always)]
     pub(super) fn address(&self) -> u64 {
         ptr::from_ref(self).expose_provenance() as u64
@@ -77,11 +85,12 @@ pub(crate) trait Kind<'a, E: Env>: Copy {
     fn len(self) -> u32;
     /// Returns the items from `start` up to `end`. Writers must be excluded.
     fn items(self, start: u32, end: u32) -> impl Iterator<Item = Self::Item>;
-    fn last_index(item: &Self::Item) -> u64;
 
     /// Begins a node, which gets its items with `put` and is of no other use until `seal`.
     fn draft(node: &'a Node<E>) -> Self;
     fn put(self, rank: u32, item: Self::Item);
+    /// Returns the last index of the item that was put at `rank`.
+    fn end_of(self, rank: u32) -> u64;
     fn seal(self, len: u32, min: u64, max: u64) -> Child<'a, E>;
 }
 
@@ -130,7 +139,7 @@ impl<'a, E: Env> Link<'a, E> {
 pub(crate) struct Child<'a, E: Env> {
     link: u64,
     /// The last index that the child covers.
-    pub(super) max: u64,
+    max: u64,
     /// No hole below the child is larger; see [`super::gap`].
     gap: u64,
     node: core::marker::PhantomData<Link<'a, E>>,
@@ -206,6 +215,14 @@ impl<'a, E: Env> Inner<'a, E> {
         base as u32 + count_below([0, 1, 2].map(|rank| pivot(base + rank)), index)
     }
 
+    /// As [`Inner::search`], for a node that may not be in the cache, and with the child.
+    #[inline(always)]
+    pub(super) fn descend(self, index: u64) -> (u32, Link<'a, E>) {
+        self.0.prefetch([CHILDREN, CHILDREN + 8]);
+        let rank = self.search(index);
+        (rank, self.child(rank))
+    }
+
     /// Returns the child at `rank`, which comes from [`Inner::search`] or is below the length.
     #[inline(always)]
     pub(super) fn child(self, rank: u32) -> Link<'a, E> {
@@ -273,8 +290,8 @@ impl<'a, E: Env> Kind<'a, E> for Inner<'a, E> {
     }
 
     #[inline(always)]
-    fn last_index(child: &Child<'a, E>) -> u64 {
-        child.max
+    fn end_of(self, rank: u32) -> u64 {
+        self.child_bounds(rank).1
     }
 
     #[inline(always)]

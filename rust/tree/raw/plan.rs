@@ -89,8 +89,6 @@ impl<K> Run<K> {
     where
         K: Kind<'a, E>,
     {
-        // Room that is left in nodes that meet a neighbour, so that the next edit does not undo it.
-        let slack = K::CAPACITY / 7;
         let sparse = self.len < K::MINIMUM;
         let mut ranks = (0, 0);
         if let Some((left, right)) = parents {
@@ -102,7 +100,7 @@ impl<K> Run<K> {
                 let len = |node: Option<K>| node.map_or(u32::MAX, K::len);
                 // Sharing with the emptier neighbour in place of a split keeps nodes full.
                 let extra = len(before).min(len(after));
-                if self.len.saturating_add(extra) <= 2 * (K::CAPACITY - slack) {
+                if self.len.saturating_add(extra) <= 2 * K::CAPACITY {
                     self.len += extra;
                     if len(before) == extra {
                         ranks.0 -= 1;
@@ -114,9 +112,14 @@ impl<K> Run<K> {
                 }
             }
         }
-        let room = K::CAPACITY - if sparse { slack } else { 0 };
+        // A merge leaves room to spare, so that the next edit does not undo it.
+        let room = K::CAPACITY - if sparse { K::CAPACITY / 7 } else { 0 };
         let pieces = 1 + u32::from(self.len > room) + u32::from(self.len > 2 * room);
-        self.first_len = self.len / pieces;
+        self.first_len = match pieces {
+            1 => self.len,
+            2 => self.len / 2,
+            _ => self.len / 3,
+        };
         self.pieces = if self.len == 0 && self.covers_all() {
             0
         } else {

@@ -28,23 +28,41 @@ struct Cutter<'a, 'b, E: Env, K> {
     min: u64,
     len: u32,
     quota: u32,
-    last_index: u64,
 }
 
 impl<'a, E: Env, K: Kind<'a, E>> Cutter<'a, '_, E, K> {
+    /// Returns how many items the current node still takes, after beginning another if need be.
     #[inline(always)]
-    fn extend(&mut self, items: impl Iterator<Item = K::Item>) -> Option<()> {
-        for item in items {
-            if self.len == self.quota {
-                // A piece ends with its last item, so the hole between two is in the second.
-                self.seal(self.last_index)?;
-                self.node = K::draft(self.pool.take()?);
-                (self.min, self.len) = (self.last_index.wrapping_add(1), 0);
-                self.quota = self.rest >> u32::from(self.run.pieces - self.done > 1);
-                self.rest -= self.quota;
+    fn room(&mut self) -> Option<u32> {
+        if self.len == self.quota {
+            // A piece ends with its last item, so the hole between two is in the second.
+            let max = self.node.end_of(self.len.wrapping_sub(1));
+            self.seal(max)?;
+            self.node = K::draft(self.pool.take()?);
+            (self.min, self.len) = (max.wrapping_add(1), 0);
+            self.quota = self.rest >> u32::from(self.run.pieces - self.done > 1);
+            self.rest -= self.quota;
+        }
+        Some(self.quota.wrapping_sub(self.len))
+    }
+
+    #[inline(always)]
+    fn push(&mut self, item: K::Item) -> Option<()> {
+        self.room()?;
+        self.node.put(self.len, item);
+        self.len += 1;
+        Some(())
+    }
+
+    /// Adds the items of `from` with the ranks `start..end`.
+    #[inline(always)]
+    fn copy(&mut self, from: K, mut start: u32, end: u32) -> Option<()> {
+        while start < end {
+            let count = self.room()?.min(end - start);
+            for (rank, item) in (self.len..self.len + count).zip(from.items(start, start + count)) {
+                self.node.put(rank, item);
             }
-            self.node.put(self.len, item);
-            (self.len, self.last_index) = (self.len.wrapping_add(1), K::last_index(&item));
+            (self.len, start) = (self.len + count, start + count);
         }
         Some(())
     }
@@ -74,16 +92,17 @@ fn cut<'a, E: Env, K: Kind<'a, E>>(
         min: run.min,
         len: 0,
         quota: run.first_len,
-        last_index: 0,
     };
     if let Some(before) = run.before {
-        cutter.extend(before.items(0, before.len()))?;
+        cutter.copy(before, 0, before.len())?;
     }
-    cutter.extend(run.left.items(0, run.start))?;
-    cutter.extend(new.iter().flatten().copied())?;
-    cutter.extend(run.right.items(run.end, run.right.len()))?;
+    cutter.copy(run.left, 0, run.start)?;
+    for &item in new.iter().flatten() {
+        cutter.push(item)?;
+    }
+    cutter.copy(run.right, run.end, run.right.len())?;
     if let Some(after) = run.after {
-        cutter.extend(after.items(0, after.len()))?;
+        cutter.copy(after, 0, after.len())?;
     }
     cutter.seal(run.max)?;
     Some(cutter.pieces)

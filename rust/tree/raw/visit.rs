@@ -53,6 +53,9 @@ impl<'a, E: Env> Link<'a, E> {
                     Some((inner, next, end)) if *next < *end => {
                         (link, seat) = (inner.child(*next), Some((*inner, *next)));
                         *next += 1;
+                        if let Some(Link::Leaf(leaf)) = (*next < *end).then(|| inner.child(*next)) {
+                            leaf.prefetch();
+                        }
                         break;
                     }
                     Some(&mut (inner, ..)) => {

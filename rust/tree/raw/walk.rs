@@ -24,7 +24,7 @@ impl<E: Env> Root<E> {
             };
             let leaf = loop {
                 match link {
-                    Link::Inner(inner) => link = inner.child(inner.search(index)),
+                    Link::Inner(inner) => link = inner.descend(index).1,
                     Link::Leaf(leaf) => break leaf,
                 }
             };
@@ -233,9 +233,9 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
                     Link::Inner(inner) => inner,
                     Link::Leaf(leaf) => break (leaf, (0, u64::MAX)),
                 };
-                let rank = inner.search(index);
+                let rank;
+                (rank, link) = inner.descend(index);
                 self.trail.enter(inner, rank);
-                link = inner.child(rank);
                 if let Link::Leaf(leaf) = link {
                     break (leaf, inner.child_bounds(rank));
                 }
