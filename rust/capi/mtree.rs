@@ -7,7 +7,7 @@ use super::state::State;
 use super::tree::MapleTree;
 use super::{errno, lockdep, Word, NULL};
 use crate::linux::Kernel;
-use crate::tree::raw::{Editor, Parent, Pool, Reclaim, Root, Stacker, Top, Walker};
+use crate::tree::raw::{Editor, Pool, Reclaim, Root, Stacker, Top, Walker};
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kernel::bindings::{self, gfp_t};
@@ -60,7 +60,7 @@ extern "C" fn mtree_load(mt: &MapleTree, index: u64) -> Word {
 #[export_name = symbol!(mt_find)]
 extern "C" fn mt_find(mt: &MapleTree, index: &mut u64, max: u64) -> Word {
     let _rcu = rcu::read_lock();
-    let mut walker = Walker::<_, Parent<'_, _>>::new();
+    let mut walker = Walker::<_, ()>::new();
     let mut from = Some(*index);
     while let Some(min) = from.filter(|&min| min <= max) {
         let Some(entry) = walker.first(&mt.root, min, max) else {

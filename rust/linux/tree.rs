@@ -85,9 +85,12 @@ impl<T: Value> MapleTree<T> {
         value: T,
         flags: Flags,
     ) -> Result<(), Refused<T>> {
-        self.write(value, flags, |writer, value| {
-            writer.insert(range.clone(), value, flags)
-        })
+        self.write(
+            value,
+            flags,
+            #[inline(always)]
+            |writer, value| writer.insert(range.clone(), value, flags),
+        )
     }
 
     /// As [`Writer::erase`].
@@ -171,19 +174,27 @@ impl<T: Share> MapleTree<T> {
         value: T,
         flags: Flags,
     ) -> Result<(), Refused<T>> {
-        self.write(value, flags, |writer, value| {
-            writer.store(range.clone(), value, flags)
-        })
+        self.write(
+            value,
+            flags,
+            #[inline(always)]
+            |writer, value| writer.store(range.clone(), value, flags),
+        )
     }
 
     /// As [`Writer::clear`].
     #[inline]
     pub fn clear(&self, range: impl RangeBounds<u64> + Clone, flags: Flags) -> Result<(), Error> {
-        let cleared = self.write((), flags, |writer, value| {
-            writer
-                .clear(range.clone(), flags)
-                .map_err(|error| Refused { error, value })
-        });
+        let cleared = self.write(
+            (),
+            flags,
+            #[inline(always)]
+            |writer, value| {
+                writer
+                    .clear(range.clone(), flags)
+                    .map_err(|error| Refused { error, value })
+            },
+        );
         Ok(cleared?)
     }
 }

@@ -2,7 +2,7 @@
 
 //! Iteration over a window, from both ends.
 
-use super::raw::{Parent, RawEntry, Walker};
+use super::raw::{RawEntry, Scan};
 use super::value::lend;
 use super::{Entry, Env, Value, View};
 
@@ -15,26 +15,34 @@ pub struct Iter<'a, T: Value, E: Env> {
     /// What is left of the window. It is reversed once nothing is.
     min: u64,
     max: u64,
-    /// For the front and for the back: where it stands, and whether it has yielded an entry.
-    ends: [(Walker<'a, E, Parent<'a, E>>, bool); 2],
+    front: Scan<'a, E, false>,
+    back: Scan<'a, E, true>,
+    /// The window as it was given, to tell which ends have yielded entries.
+    window: (u64, u64),
 }
 
 impl<'a, T: Value, E: Env> Iter<'a, T, E> {
     #[inline(always)]
     pub(super) fn new(view: View<'a, T, E>, window: Option<(u64, u64)>) -> Self {
-        let (min, max) = window.unwrap_or((u64::MAX, 0));
-        let ends = [(Walker::new(), false), (Walker::new(), false)];
+        let window @ (min, max) = window.unwrap_or((u64::MAX, 0));
+        let (front, back) = (Scan::NONE, Scan::NONE);
         Self {
             view,
             min,
             max,
-            ends,
+            front,
+            back,
+            window,
         }
     }
 
     #[inline(always)]
     fn advance<const BACK: bool>(&mut self) -> Option<Entry<T::Ref<'a>>> {
-        let entry = match self.ends[usize::from(BACK)].0.stride::<BACK>() {
+        let entry = match if BACK {
+            self.back.next()
+        } else {
+            self.front.next()
+        } {
             Some(entry) if self.shrink::<BACK>(entry) => entry,
             _ => self.search::<BACK>()?,
         };
@@ -58,23 +66,25 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
     #[inline(always)]
     fn search<const BACK: bool>(&mut self) -> Option<RawEntry> {
         let (root, min, max) = (self.view.root, self.min, self.max);
-        let walker = &mut self.ends[usize::from(BACK)].0;
-        let found = match BACK {
-            _ if min > max => None,
-            true => walker.last(root, min, max),
-            false => walker.first(root, min, max),
-        };
-        if !found.is_some_and(|entry| self.shrink::<BACK>(entry)) {
-            (self.min, self.max) = (u64::MAX, 0);
+        let mut entry;
+        // The window counts as used up unless something is left of it afterwards.
+        (self.min, self.max) = (u64::MAX, 0);
+        match BACK {
+            _ if min > max => return None,
+            true => (entry, self.back) = Scan::find(root, min, max)?,
+            false => (entry, self.front) = Scan::find(root, min, max)?,
         }
-        let mut entry = found?;
-        if self.ends[0].1 {
+        if BACK && entry.first > min {
+            (self.min, self.max) = (min, entry.first - 1);
+        } else if !BACK && entry.last < max {
+            (self.min, self.max) = (entry.last + 1, max);
+        }
+        if min != self.window.0 {
             entry.first = entry.first.max(min);
         }
-        if self.ends[1].1 {
+        if max != self.window.1 {
             entry.last = entry.last.min(max);
         }
-        self.ends[usize::from(BACK)].1 = true;
         Some(entry)
     }
 }

@@ -249,12 +249,18 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         flags: E::Flags,
         values: impl Values,
     ) -> Result<(), Refused<T>> {
-        let store = |word| {
-            let (first, last) = range?;
-            self.apply(Entry::new(first, last, Some(word)), flags, values)
+        let (first, last) = match range {
+            Ok(range) => range,
+            Err(error) => return Err(Refused { error, value }),
         };
         // SAFETY: A write that fails has not taken the word.
-        unsafe { offer(value, store) }
+        unsafe {
+            offer(
+                value,
+                #[inline(always)]
+                |word| self.apply(Entry::new(first, last, Some(word)), flags, values),
+            )
+        }
     }
 
     #[inline(always)]

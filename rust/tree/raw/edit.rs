@@ -66,13 +66,17 @@ pub(super) struct Cut {
 }
 
 impl Cut {
-    /// Meets nothing.
-    pub(super) const NOTHING: Self = Self {
-        start: 0,
-        end: 0,
-        head: false,
-        tail: false,
-    };
+    /// Meets `count` entries from `start` on, and leaves nothing of them.
+    #[inline(always)]
+    pub(super) fn whole(start: u32, count: u32) -> Self {
+        let (end, head, tail) = (start.wrapping_add(count), false, false);
+        Self {
+            start,
+            end,
+            head,
+            tail,
+        }
+    }
 
     /// Returns how many entries take the place of those that `edit` meets.
     #[inline(always)]
@@ -263,11 +267,31 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
     /// Does the write if it stays inside `leaf` and fits there, and says whether it did.
     #[inline(always)]
     fn write_in_place<V: Values>(&mut self, leaf: Leaf<'a, E>, edit: Edit, values: &mut V) -> bool {
-        let place = &mut self.walker.place;
+        let place = &self.walker.place;
         if edit.last > place.max {
             return false;
         }
-        let (cut, given_up) = Cut::new(leaf, place, edit);
+        // Most writes meet no entry or exactly one, and `edit_leaf` folds to little for those.
+        let slot = place.order.slot(place.rank);
+        if slot == END || leaf.first(slot) > edit.last {
+            self.edit_leaf(leaf, edit, (Cut::whole(place.rank, 0), 0), values)
+        } else if leaf.first(slot) == edit.first && leaf.last(slot) == edit.last {
+            self.edit_leaf(leaf, edit, (Cut::whole(place.rank, 1), 1 << slot), values)
+        } else {
+            self.edit_leaf(leaf, edit, Cut::new(leaf, place, edit), values)
+        }
+    }
+
+    /// Replaces the entries of a cut, which have the slots in `given_up`, if the result fits.
+    #[inline(always)]
+    fn edit_leaf<V: Values>(
+        &mut self,
+        leaf: Leaf<'a, E>,
+        edit: Edit,
+        (cut, given_up): (Cut, u32),
+        values: &mut V,
+    ) -> bool {
+        let place = &mut self.walker.place;
         let (state, old) = (leaf.state(), place.order);
         let Some(len) = cut.fit::<E>(state, edit) else {
             return false;

@@ -82,7 +82,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
     #[cold]
     #[inline(never)]
     pub(super) fn unmeasure(&self, root: &'a Root<E>, leaf: Leaf<'a, E>) {
-        leaf.set_measured(false);
+        leaf.set_measured(false, false);
         unmeasure(self.path(root, &mut Walker::new()).iter(), self.place.min);
     }
 }
@@ -145,8 +145,10 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
                     self.arrive(leaf, min, max);
                     match self.search_leaf::<BACK>(root, leaf, want) {
                         Ok(start) => return Some(start),
-                        Err(largest) if want.min <= min && max <= want.max && leaf.len() > 0 => {
-                            leaf.set_measured(true);
+                        Err((largest, fenced))
+                            if want.min <= min && max <= want.max && leaf.len() > 0 =>
+                        {
+                            leaf.set_measured(true, fenced);
                             inner.set_gap(rank, largest);
                         }
                         Err(_) => {}
@@ -159,59 +161,68 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
     }
 
     /// Tries the holes of the walker's leaf. If none will do and the window covers the leaf, the
-    /// error is the size of the largest.
+    /// error has the size of the largest, and whether none comes in from the leaf before.
     #[inline(always)]
     fn search_leaf<const BACK: bool>(
         &mut self,
         root: &'a Root<E>,
         leaf: Leaf<'a, E>,
         want: &Request,
-    ) -> Result<u64, u64> {
-        let (order, min, max) = (self.place.order, self.place.min, self.place.max);
+    ) -> Result<u64, (u64, bool)> {
+        let (order, min, max, len) = (self.place.order, self.place.min, self.place.max, leaf.len());
         // The hole of a rank lies before the entry of that rank.
         let mut rank = match BACK {
             true if want.max < max => leaf.search(order, want.max),
-            true => leaf.len(),
+            true => len,
             false if want.min > min => leaf.search(order, want.min),
             false => 0,
         };
-        let mut largest = 0;
+        let (by, far_edge) = if BACK { (-1, 0) } else { (1, len) };
+        let (mut largest, mut fenced) = (0, true);
         loop {
-            let (before, after) = (order.slot(rank.wrapping_sub(1)), order.slot(rank));
-            let hole = if before != END && after != END {
-                let (last, first) = (leaf.last(before), leaf.first(after));
-                let size = first.wrapping_sub(last).wrapping_sub(1);
-                largest = largest.max(size);
-                (size > want.extent).then(|| (last.wrapping_add(1), first.wrapping_sub(1)))
+            let hole = if rank == 0 || rank >= len {
+                self.edge_hole(root, leaf, rank, want)
+                    .inspect(|&(first, last)| {
+                        largest = largest.max(last.wrapping_sub(first).saturating_add(1));
+                        fenced &= first >= min;
+                    })
             } else {
-                let hole = self.edge_hole(root, leaf, before, after, want);
-                hole.inspect(|(first, last)| {
-                    largest = largest.max(last.wrapping_sub(*first).saturating_add(1));
-                })
+                // Passes over the holes that are too small, which is most of a search.
+                let mut pair = order.rotate(rank.wrapping_sub(1));
+                loop {
+                    let (before, after) = (leaf.last(pair.slot(0)), leaf.first(pair.slot(1)));
+                    let size = after.wrapping_sub(before).wrapping_sub(1);
+                    largest = largest.max(size);
+                    if size > want.extent {
+                        break Some((before.wrapping_add(1), after.wrapping_sub(1)));
+                    } else if rank.wrapping_add_signed(by) == far_edge {
+                        break None;
+                    }
+                    (rank, pair) = (rank.wrapping_add_signed(by), pair.rotate(by as u32));
+                }
             };
             if let Some(start) = hole.and_then(|(first, last)| want.fit::<BACK>(first, last)) {
                 self.place.rank = rank;
                 return Ok(start);
+            } else if rank == far_edge {
+                return Err((largest, fenced));
             }
-            if (if BACK { before } else { after }) == END {
-                return Err(largest);
-            }
-            rank = rank.wrapping_add_signed(if BACK { -1 } else { 1 });
+            rank = rank.wrapping_add_signed(by);
         }
     }
 
-    /// Returns the hole between two slots, of which at least one is [`END`], if there is a hole.
-    /// It is followed out of the leaf unless the window ends inside.
+    /// Returns the hole before the first entry or after the last one, if there is a hole. It is
+    /// followed out of the leaf, unless the window ends inside.
     #[inline(always)]
     fn edge_hole(
         &self,
         root: &'a Root<E>,
         leaf: Leaf<'a, E>,
-        before: usize,
-        after: usize,
+        rank: u32,
         want: &Request,
     ) -> Option<(u64, u64)> {
-        let (min, max) = (self.place.min, self.place.max);
+        let (order, min, max) = (self.place.order, self.place.min, self.place.max);
+        let (before, after) = (order.slot(rank.wrapping_sub(1)), order.slot(rank));
         let mut first = match before {
             END => min,
             slot => leaf.last(slot).checked_add(1)?,
@@ -223,7 +234,7 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
         if first > last {
             return None;
         }
-        if before == END && want.min <= min {
+        if before == END && want.min <= min && !leaf.state().is_fenced() {
             first = self.hole_start(root);
         }
         if after == END && want.max >= max {

@@ -36,6 +36,8 @@ impl State {
     const FREE_SHIFT: u32 = 32;
     const LEN_SHIFT: u32 = 48;
     const MEASURED: u64 = 1 << 63;
+    const FENCED: u64 = 1 << 62;
+    const FLAGS: u64 = Self::MEASURED | Self::FENCED;
 
     #[inline(always)]
     fn new(version: u32, free: u32, len: u32) -> Self {
@@ -70,11 +72,18 @@ impl State {
         self.0 & Self::MEASURED != 0
     }
 
+    /// Whether no hole came in from the leaf before when this one was measured. If one does now,
+    /// it is for the gaps of that leaf to tell.
+    #[inline(always)]
+    pub(super) fn is_fenced(self) -> bool {
+        self.0 & Self::FENCED != 0
+    }
+
     /// Returns the state after an edit.
     #[inline(always)]
     pub(super) fn edited(self, free: u32, len: u32) -> Self {
         let version = self.version().wrapping_add(2 * Self::DEAD);
-        Self(Self::new(version, free, len).0 | (self.0 & Self::MEASURED))
+        Self(Self::new(version, free, len).0 | (self.0 & Self::FLAGS))
     }
 }
 
@@ -178,9 +187,9 @@ impl<E: Env> Leaf<'_, E> {
     }
 
     #[inline(always)]
-    pub(super) fn set_measured(self, measured: bool) {
-        let others = self.state().0 & !State::MEASURED;
-        let flag = if measured { State::MEASURED } else { 0 };
+    pub(super) fn set_measured(self, measured: bool, fenced: bool) {
+        let others = self.state().0 & !State::FLAGS;
+        let flag = (u64::from(measured) * State::MEASURED) | (u64::from(fenced) * State::FENCED);
         // Readers may take the version from this store, so it pairs as the one in `publish` does.
         self.0.word(STATE).store(others | flag, Release);
     }

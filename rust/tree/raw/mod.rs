@@ -18,6 +18,7 @@ mod node;
 mod order;
 mod plan;
 mod pool;
+mod scan;
 mod splice;
 mod stack;
 mod validate;
@@ -30,9 +31,10 @@ pub(crate) use gap::Request;
 pub use node::Node;
 pub(crate) use node::{Kind, Root, Top};
 pub(crate) use pool::Pool;
+pub(crate) use scan::Scan;
 pub use validate::{Flaw, Stats};
 pub(crate) use visit::Visit;
-pub(crate) use walk::{Parent, Path, Walker};
+pub(crate) use walk::{Path, Walker};
 
 /// The most levels of inner nodes. Ten million entries need six or seven.
 const MAX_DEPTH: usize = 12;

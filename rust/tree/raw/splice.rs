@@ -210,7 +210,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
         let edge = place.max;
         let mut right = End { leaf, edge, path };
 
-        let (mut cut, mut added, mut edit) = (Cut::NOTHING, 0, None);
+        let (mut cut, mut added, mut edit) = (Cut::whole(0, 0), 0, None);
         if let Purpose::Count(wanted) | Purpose::Write(wanted) = purpose {
             (cut, _) = Cut::new(leaf, place, wanted);
             if wanted.last > place.max {

@@ -34,7 +34,7 @@ impl<T: Copy> Stack<T> {
         if let Some(place) = self.items.get_mut(self.len) {
             place.write(item);
             // INVARIANT: The item at the old `len` exists, and has just been initialised.
-            self.len += 1;
+            self.len = self.len.wrapping_add(1);
         }
     }
 

@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 use super::leaf::Leaf;
-use super::node::{Inner, Kind, Link, Root, Top};
+use super::node::{Inner, Link, Root, Top};
 use super::order::{Order, END};
 use super::stack::Stack;
 use super::RawEntry;
@@ -54,8 +54,7 @@ fn bare_entry(value: Option<u64>, min: u64) -> Option<RawEntry> {
 pub(crate) trait Trail<'a, E: Env> {
     fn new() -> Self;
     fn ancestors(&self) -> &[Inner<'a, E>];
-    /// Notes that the walker goes on to the child of `inner` at `rank`.
-    fn enter(&mut self, inner: Inner<'a, E>, rank: u32);
+    fn enter(&mut self, inner: Inner<'a, E>);
     fn leave(&mut self) -> Option<Inner<'a, E>>;
     fn forget(&mut self);
 }
@@ -63,8 +62,8 @@ pub(crate) trait Trail<'a, E: Env> {
 /// Every node from the root to the parent of a leaf.
 pub(crate) type Path<'a, E> = Stack<Inner<'a, E>>;
 
-/// The parent of a leaf and its rank there, which lead to most neighbours without the root.
-pub(crate) struct Parent<'a, E: Env>(Option<Inner<'a, E>>, u32);
+/// The parent of a leaf, which is enough to reach most neighbours without the root.
+pub(super) type Parent<'a, E> = Option<Inner<'a, E>>;
 
 impl<'a, E: Env> Trail<'a, E> for () {
     #[inline(always)]
@@ -74,7 +73,7 @@ impl<'a, E: Env> Trail<'a, E> for () {
         &[]
     }
     #[inline(always)]
-    fn enter(&mut self, _: Inner<'a, E>, _: u32) {}
+    fn enter(&mut self, _: Inner<'a, E>) {}
     #[inline(always)]
     fn leave(&mut self) -> Option<Inner<'a, E>> {
         None
@@ -86,23 +85,23 @@ impl<'a, E: Env> Trail<'a, E> for () {
 impl<'a, E: Env> Trail<'a, E> for Parent<'a, E> {
     #[inline(always)]
     fn new() -> Self {
-        Self(None, 0)
+        None
     }
     #[inline(always)]
     fn ancestors(&self) -> &[Inner<'a, E>] {
-        self.0.as_slice()
+        self.as_slice()
     }
     #[inline(always)]
-    fn enter(&mut self, inner: Inner<'a, E>, rank: u32) {
-        *self = Self(Some(inner), rank);
+    fn enter(&mut self, inner: Inner<'a, E>) {
+        *self = Some(inner);
     }
     #[inline(always)]
     fn leave(&mut self) -> Option<Inner<'a, E>> {
-        self.0.take()
+        self.take()
     }
     #[inline(always)]
     fn forget(&mut self) {
-        self.0 = None;
+        *self = None;
     }
 }
 
@@ -116,7 +115,7 @@ impl<'a, E: Env> Trail<'a, E> for Path<'a, E> {
         self
     }
     #[inline(always)]
-    fn enter(&mut self, inner: Inner<'a, E>, _: u32) {
+    fn enter(&mut self, inner: Inner<'a, E>) {
         self.push(inner);
     }
     #[inline(always)]
@@ -158,7 +157,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
             leaf: None,
             min: 0,
             max: 0,
-            order: Order(0),
+            order: Order::EMPTY,
             version: 0,
             rank: 0,
         };
@@ -178,7 +177,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
     pub(crate) fn follow(&mut self, other: &Walker<'a, E, impl Trail<'a, E>>) {
         self.place = Place { ..other.place };
         for &inner in other.trail.ancestors() {
-            self.trail.enter(inner, inner.search(other.place.min));
+            self.trail.enter(inner);
         }
     }
 
@@ -235,7 +234,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
                 };
                 let rank;
                 (rank, link) = inner.descend(index);
-                self.trail.enter(inner, rank);
+                self.trail.enter(inner);
                 if let Link::Leaf(leaf) = link {
                     break (leaf, inner.child_bounds(rank));
                 }
@@ -318,12 +317,12 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
     }
 
     /// Moves from the entry that was last found to the next one, or the one before, if that is in
-    /// the same leaf and the leaf has not changed. This is the whole cost of most iteration steps.
+    /// the same leaf and the leaf has not changed.
     #[inline(always)]
     pub(crate) fn step<const BACK: bool>(&mut self) -> Option<RawEntry> {
         let place = &mut self.place;
         let leaf = place.leaf?;
-        let rank = place.rank.wrapping_add_signed(if BACK { -1 } else { 1 }) % 16;
+        let rank = place.rank.wrapping_add_signed(if BACK { -1 } else { 1 });
         let entry = leaf.entry_at(place.order, rank)?;
         leaf.is_still(place.version).then(|| {
             place.rank = rank;
@@ -399,40 +398,6 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
     }
 }
 
-impl<'a, E: Env> Walker<'a, E, Parent<'a, E>> {
-    /// As [`Walker::step`], but from the end of a leaf it goes on to the leaf's sibling.
-    #[inline(always)]
-    pub(crate) fn stride<const BACK: bool>(&mut self) -> Option<RawEntry> {
-        let by = if BACK { -1 } else { 1 };
-        if self
-            .place
-            .order
-            .slot(self.place.rank.wrapping_add_signed(by))
-            == END
-        {
-            let Parent(parent, rank) = &mut self.trail;
-            let parent = (*parent)?;
-            if if BACK {
-                *rank == 0
-            } else {
-                self.place.max == parent.bounds().1
-            } {
-                return None;
-            }
-            *rank = rank.wrapping_add_signed(by);
-            let (leaf, (min, max)) = (
-                Leaf::from_link(parent.child(*rank))?,
-                parent.child_bounds(*rank),
-            );
-            if !self.arrive(leaf, min, max) {
-                self.reset();
-            }
-            self.place.rank = if BACK { self.place.order.len() } else { 15 };
-        }
-        self.step::<BACK>()
-    }
-}
-
 /// Returns the range of the nearest entry from `index` on, in one direction.
 #[inline(never)]
 fn scout<'a, E: Env, const BACK: bool>(
@@ -441,7 +406,7 @@ fn scout<'a, E: Env, const BACK: bool>(
     index: u64,
 ) -> Option<(u64, u64)> {
     let mut walker = Walker::<E, Parent<'a, E>>::new();
-    walker.trail.0 = ancestors.iter().rfind(|inner| inner.covers(index)).copied();
+    walker.trail = ancestors.iter().rfind(|inner| inner.covers(index)).copied();
     let entry = if BACK {
         walker.last(root, 0, index)
     } else {
