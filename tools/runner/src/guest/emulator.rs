@@ -69,6 +69,10 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link)
         _ => ("qemu-system-x86_64", "pc", "max", "console=ttyS0"),
     };
     cmdline.push(console);
+    if kernel.target.arch == Arch::X86_64 && guest.accel == Accel::Icount {
+        // Calibrating that timer polls through a hundred million slow instructions.
+        cmdline.push("nolapic_timer");
+    }
     command.args([program, "-M", board, "-cpu", cpu]);
     command.args(["-nodefaults", "-display", "none", "-no-reboot"]);
     command.args(match guest.accel {
