@@ -39,6 +39,8 @@ pub(crate) struct Contest<'a> {
     /// How many writes make a round. Cheaper operations come in multiples of this.
     pub(crate) operations: usize,
     pub(crate) rounds: usize,
+    /// Whether the clock counts emulated instructions, which are slow but repeat exactly.
+    pub(crate) counting: bool,
     pub(crate) implementations: &'a [&'static Implementation],
     pub(crate) deferred: &'a mut Deferred,
     pub(crate) random: Random,
@@ -77,6 +79,13 @@ impl Contest<'_> {
     /// How often a job of `size` operations must be done to fill `rounds` rounds of writes.
     pub(crate) fn repeats(&self, rounds: usize, size: usize) -> usize {
         (rounds * self.operations).div_ceil(size.max(1))
+    }
+
+    /// Says that each round builds the whole tree. A large one is counted only once.
+    pub(crate) fn rebuilds(&mut self) {
+        if self.counting && self.entries > 16 * self.operations {
+            self.rounds = 1;
+        }
     }
 
     /// Something for each implementation to keep from round to round.

@@ -27,6 +27,10 @@ module! {
             default: 7,
             description: "Rounds that count, for each implementation",
         },
+        counting: u8 {
+            default: 0,
+            description: "1 where the clock counts instructions, to leave out what takes minutes there",
+        },
         operations: usize {
             default: 20000,
             description: "Writes in a round",
@@ -93,6 +97,7 @@ type Workload = (
 const WORKLOADS: &[Workload] = &[
     ("lookup", workloads::lookup::<false>, ALL, WITH_MILLION),
     ("lookup-same", workloads::lookup::<true>, ALL, SIZES),
+    ("lookup-chained", workloads::lookup_chained, TREES, SIZES),
     ("iterate", workloads::iterate::<false>, TREES, SIZES),
     ("iterate-back", workloads::iterate::<true>, TREES, SIZES),
     ("map-unmap", workloads::map_unmap::<false, true>, ALL, SIZES),
@@ -105,6 +110,7 @@ const WORKLOADS: &[Workload] = &[
     ("gap", workloads::gap, TREES, SIZES),
     ("gap-churn", workloads::gap_churn, TREES, SIZES),
     ("append", workloads::append, TREES, SIZES),
+    ("gap-first", workloads::gap_first, TREES, SIZES),
     ("dup", workloads::dup, TREES, SIZES),
     ("jvm", jvm::jvm, TREES, &[0]),
     ("bytes", workloads::bytes, &[RUST, MAPLE, RBTREE], WITH_MILLION),
@@ -139,13 +145,16 @@ fn run() -> Result {
     check(sizes, "a size from 2 to 20000000", |word| {
         size(word).is_some()
     })?;
+    let counting = module_parameters::counting.value() != 0;
     let mut chosen = KVec::new();
     for entries in sizes.words().filter_map(size) {
         chosen.push(entries, GFP_KERNEL)?;
     }
 
     // A guest's memory costs a fault on the host when it is first used. Nobody is to pay for that.
-    drop(KVVec::from_elem(1u64, 16 << 20, GFP_KERNEL)?);
+    if !counting {
+        drop(KVVec::from_elem(1u64, 16 << 20, GFP_KERNEL)?);
+    }
     // SAFETY: This is the only one, since the module is initialised once.
     let mut deferred = unsafe { clock::Deferred::new()? };
 
@@ -155,7 +164,9 @@ fn run() -> Result {
         } else {
             &chosen
         };
-        for &entries in sizes {
+        let affordable =
+            |&&entries: &&usize| !counting || !chosen.is_empty() || entries < 1_000_000;
+        for &entries in sizes.iter().filter(affordable) {
             let mut taking_part = KVec::new();
             for &one in field {
                 if implementations.selects(one.name)
@@ -169,6 +180,7 @@ fn run() -> Result {
                 entries,
                 operations: module_parameters::operations.value().clamp(16, 10_000_000),
                 rounds: module_parameters::rounds.value(),
+                counting,
                 implementations: &taking_part,
                 deferred: &mut deferred,
                 random: keys::Random(entries as u64),

@@ -45,6 +45,8 @@ pub(crate) struct Move {
 pub(crate) trait Map: Send + Sync {
     /// Sums the values at `indices`.
     fn load(&self, indices: &[u64]) -> Result<u64>;
+    /// The same, with each index depending on the answer before it, so that no two lookups overlap.
+    fn chase(&self, indices: &[u64]) -> Result<u64>;
     /// Sums both ends and the value of every entry, upward, with one read-side section a pass.
     fn iterate(&self, passes: usize) -> Result<u64>;
     /// The same downward.
@@ -66,6 +68,6 @@ pub(crate) trait Map: Send + Sync {
     fn append(&self, ranges: &[Range]) -> Result;
     /// Copies the map and destroys the copy, `times` times. Returns the last copy's value at `probe`.
     fn dup(&self, times: usize, probe: u64) -> Result<u64>;
-    /// The size of all its nodes.
+    /// The slab memory of all its nodes.
     fn bytes(&self) -> Result<u64>;
 }

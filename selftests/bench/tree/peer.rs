@@ -30,6 +30,7 @@ pub(crate) struct Peer {
     append: Store,
     dup: Option<unsafe extern "C" fn(Data, usize, u64, &mut u64) -> c_int>,
     bytes: Option<unsafe extern "C" fn(Data) -> usize>,
+    chase: Option<unsafe extern "C" fn(Data, *const u64, usize, u64) -> u64>,
 }
 
 // SAFETY: `peer.h` declares these as constants with the layout of `Peer`.
@@ -89,6 +90,12 @@ fn summed(function: impl FnOnce(&mut u64) -> c_int) -> Result<u64> {
 impl Map for CMap {
     fn load(&self, indices: &[u64]) -> Result<u64> {
         self.gather(self.peer.load, indices)
+    }
+
+    fn chase(&self, indices: &[u64]) -> Result<u64> {
+        let chase = self.peer.chase.ok_or(ENOTSUPP)?;
+        // SAFETY: `data` is this peer's, by the invariant, and the rest describes a slice.
+        Ok(unsafe { chase(self.data, indices.as_ptr(), indices.len(), 0) })
     }
 
     fn iterate(&self, passes: usize) -> Result<u64> {

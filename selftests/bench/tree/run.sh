@@ -3,8 +3,8 @@
 # Runs the tree's workloads in the guest. Instruction counts repeat, so they need short rounds only.
 
 case $METER in
-um | kvm) operations=20000 ;;
-*) operations=2000 ;;
+um | kvm) operations=20000 counting=0 ;;
+*) operations=2000 counting=1 ;;
 esac
 modprobe bench_tree workloads="$WORKLOADS" sizes="$SIZES" implementations="$IMPLEMENTATIONS" \
-	rounds="$ROUNDS" operations="${OPERATIONS:-$operations}"
+	rounds="$ROUNDS" counting=$counting operations="${OPERATIONS:-$operations}"

@@ -95,6 +95,14 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
         Ok(sum)
     }
 
+    fn chase(&self, indices: &[u64]) -> Result<u64> {
+        let (tree, zero, mut sum) = (&*self.0, black_box(0), 0u64);
+        for &index in indices {
+            sum = sum.wrapping_add(Self::load_one(tree, index | (sum & zero))?);
+        }
+        Ok(sum)
+    }
+
     fn iterate(&self, passes: usize) -> Result<u64> {
         let mut sum = 0;
         for _ in 0..passes {
@@ -205,6 +213,7 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
 
     fn bytes(&self) -> Result<u64> {
         let stats = self.0.lock().validate().map_err(|_| EINVAL)?;
-        Ok((stats.nodes * size_of::<Node<Kernel>>()) as u64)
+        // Unlike the C tree's nodes, these may leave a remainder in their slab of at least 8 KiB.
+        Ok((stats.nodes * 8192 / (8192 / size_of::<Node<Kernel>>())) as u64)
     }
 }

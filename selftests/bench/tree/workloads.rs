@@ -48,6 +48,19 @@ pub(crate) fn lookup<const SAME: bool>(contest: &mut Contest<'_>) -> Result {
     loads(contest, &layout, &mut maps, SAME)
 }
 
+pub(crate) fn lookup_chained(contest: &mut Contest<'_>) -> Result {
+    let layout = contest.layout()?;
+    let mut maps = contest.fill(&layout, true)?;
+    let count = contest.operations * READS;
+    contest.run(
+        "ns",
+        count,
+        &mut maps,
+        |random| list(count, |_| layout.index(random)),
+        |turn, map, indices| turn.time(|| map.chase(indices)),
+    )
+}
+
 pub(crate) fn iterate<const BACK: bool>(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let mut maps = contest.fill(&layout, true)?;
@@ -159,6 +172,7 @@ pub(crate) fn grow_shrink(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let entries = contest.entries;
     let passes = contest.repeats(1, 2 * entries);
+    contest.rebuilds();
     let mut maps = contest.each(|implementation| (implementation.create)(entries, true))?;
     let starts = list(entries, |i| layout.entries[i].first)?;
     contest.run(
@@ -291,6 +305,7 @@ pub(crate) fn append(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let entries = contest.entries;
     let count = contest.repeats(1, entries);
+    contest.rebuilds();
     contest.run(
         "ns",
         count * entries,
@@ -300,6 +315,32 @@ pub(crate) fn append(contest: &mut Contest<'_>) -> Result {
             let maps = forest(turn, count, entries, false)?;
             turn.time(|| maps.iter().try_for_each(|map| map.append(&layout.entries)))?;
             maps[0].iterate(1)
+        },
+    )
+}
+
+/// The worst case of lazy gaps: nothing in a new tree is measured yet, and no hole in it fits.
+pub(crate) fn gap_first(contest: &mut Contest<'_>) -> Result {
+    let layout = contest.layout()?;
+    let entries = contest.entries;
+    let count = contest.repeats(1, entries);
+    contest.rebuilds();
+    let search = Search {
+        min: layout.entries[0].first,
+        max: 2 * layout.top(),
+        size: 2 * LONGEST * PAGE,
+        from_top: false,
+    };
+    contest.run(
+        "ns",
+        count,
+        &mut contest.each(|_| Ok(()))?,
+        |_| Ok(()),
+        |turn, (), ()| {
+            let maps = forest(turn, count, entries, false)?;
+            maps.iter()
+                .try_for_each(|map| map.append(&layout.entries))?;
+            turn.time(|| maps.iter().try_fold(0, |_, map| map.search(&[search])))
         },
     )
 }

@@ -167,6 +167,7 @@ fn goals(
 const TIMED: &[(&str, f64)] = &[
     ("lookup", 1.5),
     ("lookup-same", 1.0),
+    ("lookup-chained", 1.0),
     ("iterate", 4.0),
     ("iterate-back", 4.0),
     ("map-unmap", 4.0),
@@ -210,7 +211,10 @@ pub fn all() -> Vec<Table> {
     let tree = [
         &goals("rust", "c-maple", TIMED)[..],
         &goals("rust", "c-maple", &[("bytes", 0.9)]),
-        &[goal("map-unmap", "rust", "rbtree", Far(1.0))],
+        &[
+            goal("map-unmap", "rust", "rbtree", Far(1.0)),
+            goal("gap-first", "rust", "c-maple", Far(1.0)),
+        ],
     ];
     let never_slower: Vec<_> = TIMED.iter().map(|&(name, _)| (name, 1.0)).collect();
     let controls = [

@@ -37,6 +37,15 @@ static u64 load(void *mt, const unsigned long *indices, size_t n)
 	return sum;
 }
 
+static u64 chase(void *mt, const unsigned long *indices, size_t n, u64 zero)
+{
+	u64 sum = 0;
+
+	while (n--)
+		sum += (unsigned long)mtree_load(mt, *indices++ | (sum & zero));
+	return sum;
+}
+
 static u64 iterate(void *mt, size_t passes)
 {
 	u64 sum = 0;
@@ -213,5 +222,5 @@ static size_t bytes(void *mt)
 
 const struct peer PEER = {
 	create, destroy, load, iterate, iterate_back, store, store_run,
-	insert, erase, search, churn, append, duplicate, bytes,
+	insert, erase, search, churn, append, duplicate, bytes, chase,
 };

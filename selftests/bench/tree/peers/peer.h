@@ -40,6 +40,7 @@ struct peer {
 	int (*append)(void *map, const struct extent *ranges, size_t n);
 	int (*dup)(void *map, size_t times, unsigned long probe, u64 *sum);
 	size_t (*bytes)(void *map);
+	u64 (*chase)(void *map, const unsigned long *indices, size_t n, u64 zero);
 };
 
 extern const struct peer maple_peer, capi_peer, rbtree_peer, xarray_peer;

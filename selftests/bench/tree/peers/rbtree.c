@@ -244,7 +244,7 @@ static void destroy(void *map)
 	kvfree(map);
 }
 
-static u64 load(void *data, const unsigned long *indices, size_t n)
+static __always_inline u64 chase(void *data, const unsigned long *indices, size_t n, u64 zero)
 {
 	struct map *map = data;
 	u64 sum = 0;
@@ -253,12 +253,17 @@ static u64 load(void *data, const unsigned long *indices, size_t n)
 		struct area *area;
 
 		read_lock(&map->lock);
-		area = find_exact(&map->areas, *indices++);
+		area = find_exact(&map->areas, *indices++ | (sum & zero));
 		if (area)
 			sum += (unsigned long)area->value;
 		read_unlock(&map->lock);
 	}
 	return sum;
+}
+
+static u64 load(void *map, const unsigned long *indices, size_t n)
+{
+	return chase(map, indices, n, 0);
 }
 
 static __always_inline u64 walk(struct map *map, size_t passes, bool up)
@@ -438,5 +443,5 @@ static size_t bytes(void *data)
 
 const struct peer rbtree_peer = {
 	create, destroy, load, iterate, iterate_back, store, store_run,
-	insert, erase, search, churn, store_run, duplicate, bytes,
+	insert, erase, search, churn, store_run, duplicate, bytes, chase,
 };
