@@ -6,7 +6,7 @@ use super::raw::{Reclaim, Root, Top};
 use super::{Env, RcuValue, Value, View, Word, Writer};
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU64;
-use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// A map from disjoint ranges of `u64` to values of `T`.
 ///
@@ -151,14 +151,15 @@ impl<T: Value, E: Env> Tree<T, E> {
             let closing = mode / ROUND * ROUND + CLOSING;
             if mode % ROUND == PRIVATE {
                 return;
-            } else if self.mode.compare_exchange(mode, closing, AcqRel) {
+            } else if self.mode.compare_exchange(mode, closing, Relaxed) {
+                // The grace period orders this before every reader that it does not wait for.
                 break closing;
             }
         };
         E::synchronize();
         // Pairs with the acquire in `reclaim`. INVARIANT: The readers of this round are done.
         self.mode
-            .compare_exchange(closing, closing - CLOSING + PRIVATE, AcqRel);
+            .compare_exchange(closing, closing - CLOSING + PRIVATE, Release);
     }
 
     /// Only for the writer, which would otherwise go on freeing nodes at once.

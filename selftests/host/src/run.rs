@@ -3,12 +3,15 @@
 //! Seeded runs of operations, and how to repeat one that fails.
 
 use crate::{
-    model::{Checker, Habit, Item, Op, Outcome, Rng, Source},
+    model::{Checker, Habit, Item, Model, Op, Outcome, Rng, Source},
     probe::{self, Fail, Probe},
     token::Token,
 };
 use maple_rs::tree::{Env, Key, Tree, Writer};
 use std::{env, thread};
+
+/// The model, with the host's storage.
+pub type Plain = Model<Vec<Item>>;
 
 /// The checker, with the host's storage.
 pub type Judge = Checker<Vec<Item>>;
@@ -150,4 +153,27 @@ pub fn against_model<const FANOUT: usize>(
             apply(op, fail, judge, writer);
         },
     );
+}
+
+/// Checks what a scan found while the tree went through `states`.
+pub fn check_scan(found: &[Item], (min, max): (u64, u64), states: &[Plain]) {
+    assert!(
+        found.is_sorted_by(|a, b| a.1 < b.0),
+        "a scan repeats or goes back: {found:?}"
+    );
+    for &(first, last, value) in found {
+        let existed = |state: &Plain| {
+            state
+                .load(first)
+                .is_some_and(|item| item.1 >= last && item.2 == value)
+        };
+        assert!(
+            first <= last && states.iter().any(existed),
+            "{first}-{last}={value} never existed"
+        );
+    }
+    for item in states[0].touching(min, max) {
+        let stable = states.iter().all(|state| state.load(item.0) == Some(*item));
+        assert!(!stable || found.contains(item), "{item:?} is missed");
+    }
 }

@@ -4,16 +4,14 @@
 
 use maple_rs::tree::{Cursor, Env, Tree, View};
 use maple_selftests::{
-    model::{Habit, Item, Model, Op, Rng, Sample, Source, Stretch},
+    model::{Habit, Item, Op, Rng, Sample, Source, Stretch},
     probe::{self, counted, failing, Fail, Probe},
-    run::{keyed, operate, seeds},
+    run::{check_scan, keyed, operate, seeds, Plain},
     token::Token,
     watched::{interrupted, Access, Watched},
 };
 
 const MAX: u64 = u64::MAX;
-
-type Plain = Model<Vec<Item>>;
 
 /// Reads the whole tree, and checks that every other way of reading agrees.
 fn snapshot<E: Env>(view: View<'_, Token, E>) -> Vec<Item> {
@@ -115,29 +113,6 @@ fn a_reader_after_every_store_sees_the_old_state_and_then_the_new() {
     seeds(10, |rng| read_after_every_store::<4>(rng, 2));
     seeds(10, |rng| read_after_every_store::<4>(rng, 30));
     seeds(2, |rng| read_after_every_store::<15>(rng, 60));
-}
-
-/// Checks what a scan found while the tree went through `states`.
-fn check_scan(found: &[Item], (min, max): (u64, u64), states: &[Plain]) {
-    assert!(
-        found.is_sorted_by(|a, b| a.1 < b.0),
-        "a scan repeats or goes back: {found:?}"
-    );
-    for &(first, last, value) in found {
-        let existed = |state: &Plain| {
-            state
-                .load(first)
-                .is_some_and(|item| item.1 >= last && item.2 == value)
-        };
-        assert!(
-            first <= last && states.iter().any(existed),
-            "{first}-{last}={value} never existed"
-        );
-    }
-    for item in states[0].touching(min, max) {
-        let stable = states.iter().all(|state| state.load(item.0) == Some(*item));
-        assert!(!stable || found.contains(item), "{item:?} is missed");
-    }
 }
 
 fn write_inside_reads<const FANOUT: usize>(rng: &mut Rng, target: usize) -> u64 {

@@ -234,3 +234,33 @@ fn nodes_stay_well_filled() {
     }
     assert!(per_node(&mut rising) >= 4);
 }
+
+#[test]
+fn a_store_that_unlocks_to_allocate_undoes_nothing_that_was_stored_meanwhile() {
+    seeds(100, |rng| {
+        let mut tree = Tree::<Token, Probe<4>>::with_readers();
+        let mut judge = operate(
+            rng,
+            &mut keyed(&mut tree),
+            40,
+            100,
+            |op, judge, writer, _| {
+                judge.apply(op, writer, ()).unwrap();
+            },
+        );
+        let first = rng.below(200);
+        let store = Op::Set(first, first + rng.below(60), Fill::Value);
+        let mut writer = tree.write();
+        while apply(store, Fail::From(0), &mut judge, &mut writer) == Outcome::NoMemory {
+            let nodes = writer.unlock_and_reserve(()).unwrap();
+            for _ in 0..rng.below(4) {
+                let at = first + rng.below(80);
+                judge
+                    .apply(Op::Set(at, at, Fill::Value), &mut tree.write(), ())
+                    .unwrap();
+            }
+            writer = tree.write();
+            writer.supply(nodes);
+        }
+    });
+}
