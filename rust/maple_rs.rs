@@ -32,6 +32,12 @@ module! {
     name: "maple_rs",
     description: "Maple tree and batched page-cache truncation",
     license: "GPL",
+    params: {
+        validate: bool {
+            default: false,
+            description: "Validate a tree after each write (needs CONFIG_RUST_DEBUG_ASSERTIONS)",
+        },
+    },
 }
 
 /// Fields are dropped in this order, and the node cache must be the last.

@@ -173,6 +173,15 @@ unsafe impl Env for Kernel {
     fn trace(event: crate::tree::Event) {
         observe::trace(event);
     }
+
+    #[cfg(all(MODULE, CONFIG_RUST_DEBUG_ASSERTIONS))]
+    #[inline(never)]
+    fn audit(find_flaw: impl FnOnce() -> Option<crate::tree::Flaw>) {
+        let wanted = crate::module_parameters::validate.value();
+        if let Some(flaw) = wanted.then(find_flaw).flatten() {
+            kernel::pr_err!("BUG: after a write, {}\n", format_args!("{flaw}"));
+        }
+    }
 }
 
 impl From<Error> for kernel::error::Error {

@@ -2,7 +2,7 @@
 
 //! What a tree needs from its surroundings: memory, grace periods and atomics.
 
-use super::raw::Node;
+use super::raw::{Flaw, Node};
 use core::alloc::Layout;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
@@ -80,6 +80,10 @@ pub unsafe trait Env: Sized + 'static {
     /// Observes the tree at work. It is called from any context.
     #[inline(always)]
     fn trace(_event: Event) {}
+
+    /// Is offered a check of the whole tree after each write.
+    #[inline(always)]
+    fn audit(_find_flaw: impl FnOnce() -> Option<Flaw>) {}
 }
 
 /// Room for an [`Env`] to queue an object in: a `struct rcu_head`.

@@ -226,6 +226,7 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
         }
         let Entry { first, last, value } = edit;
         E::trace(Event::Write { first, last, value });
+        E::audit(|| self.root.validate().err());
         Ok(())
     }
 
