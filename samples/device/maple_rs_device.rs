@@ -62,15 +62,22 @@ fn errno(stop: Stop) -> Error {
     }
 }
 
+/// Memory that a write holds back, and gives up if it runs out. A tree that had taken all there is
+/// would leave the caller to the OOM killer at its next page fault, before it could read why.
+const HEADROOM: usize = 4 << 20;
+
 struct Session {
     replay: Replay<Kernel, KVVec<u8>>,
     answers: Answers,
+    headroom: KVVec<u8>,
     /// Input on its way from the user to the replay.
     chunk: [u8; 512],
 }
 
 impl Session {
     fn write(&mut self, source: &mut IovIterSource<'_>) -> Result<usize> {
+        // Without it the lines still run, since they may be meant to free memory.
+        let _ = self.headroom.reserve(HEADROOM, flags());
         let mut written = 0;
         while !source.is_empty() {
             let len = source.copy_from_iter(&mut self.chunk);
@@ -90,6 +97,10 @@ impl Session {
             match result {
                 Ok(()) => {}
                 Err(Stop::Interrupted) if written > 0 => break,
+                Err(Stop::NoMemory) => {
+                    self.headroom = KVVec::new();
+                    return Err(ENOMEM);
+                }
                 Err(stop) => return Err(errno(stop)),
             }
         }
@@ -153,6 +164,7 @@ impl MiscDevice for OpenFile {
             try_init!(Session {
                 replay: Replay::new(Tree::with_readers().merging_with(flags()), flags(), line),
                 answers: Answers::new()?,
+                headroom: KVVec::new(),
                 chunk <- pin_init::init_zeroed(),
             }),
             flags(),
