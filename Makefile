@@ -10,6 +10,7 @@ In a guest, after getting the packages, source and kernels that it takes:
   make run                       replay a JVM's mappings and truncate a file, beside the C tree
   make test [FILTER=NAME]        host tests, then the guest suites on x86_64 and powerpc
   make test-all                  the same with the slow tests, on every flavour
+  make torture [MINUTES=N]       race the tree, then truncation; also SEED=N, VALIDATE=1
   make replay TRACE=FILE         replay a trace through /dev/maple_rs
   make exec CMD='…' [FILES='…']  run a command in a folder that holds FILES
   make shell                     an interactive guest
@@ -51,7 +52,7 @@ export CMD FILES TRACE
 
 bench_goals := run bench bench-report bench-docs profile
 runner_goals := test test-all replay exec shell paths gdb lint doc rust-analyzer dist cache
-.PHONY: modules modules_install kernel-rust-analyzer help clean $(runner_goals) $(bench_goals)
+.PHONY: torture modules modules_install kernel-rust-analyzer help clean $(runner_goals) $(bench_goals)
 
 modules:
 	@$(check_kernel)
@@ -68,6 +69,10 @@ kernel-rust-analyzer:
 
 $(runner_goals):
 	@scripts/tool.sh maple-runner $@
+
+torture:
+	@FILTER=torture ARCH=$(or $(ARCH),x86_64) TIMEOUT=$$(($(or $(MINUTES),1) * 60 + 900)) \
+		scripts/tool.sh maple-runner test
 
 $(bench_goals):
 	@scripts/tool.sh maple-bench $@

@@ -121,8 +121,8 @@ impl<S: DerefMut<Target = [Item]>> Model<S> {
                 .get(i)
                 .map_or(u128::from(last) + 1, |item| item.0.into());
             let start = match back {
-                false => from.next_multiple_of(align),
-                true => to.checked_sub(size)? / align * align,
+                false => (from + align - 1) & !(align - 1),
+                true => to.checked_sub(size)? & !(align - 1),
             };
             (from <= start && start + size <= to).then_some(start as u64)
         });

@@ -4,7 +4,7 @@
 
 /// A source of choices.
 pub trait Source {
-    /// A number below `bound`, which is not 0.
+    /// A number below `bound`, which should not be 0.
     fn below(&mut self, bound: u64) -> u64;
 
     /// True once in `n` times.
@@ -27,7 +27,7 @@ impl Source for Rng {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (z ^ (z >> 31)) % bound
+        (z ^ (z >> 31)).checked_rem(bound).unwrap_or(0)
     }
 }
 

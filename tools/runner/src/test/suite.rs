@@ -5,7 +5,7 @@
 
 use super::Tier;
 use crate::process::{file_name, list};
-use crate::{Arch, Flavor, Guest, Target};
+use crate::{settings, Arch, Flavor, Guest, Target};
 use anyhow::{bail, Context, Result};
 use std::{fs, path::PathBuf, time::Duration};
 
@@ -77,6 +77,9 @@ impl Suite {
             "files" => guest.files.extend(words.map(Into::into)),
             "cmdline" => guest.cmdline.extend(words.map(Into::into)),
             "allow" if !value.is_empty() => guest.allow.push(value.into()),
+            "settings" => guest
+                .env
+                .extend(words.filter_map(|name| Some((name.into(), settings::get(name)?)))),
             "cpus" => guest.cpus = value.parse()?,
             "memory" => guest.memory = value.parse()?,
             "disk" => guest.disk = Some(value.parse()?),
