@@ -31,12 +31,15 @@ expect 'a bad line fails its write' "$(echo frob 2>/dev/null >&5 || echo refused
 echo count >&5
 expect 'the tree outlives a bad line' "$(dd bs=1 <&5 2>/dev/null)" 1
 
-# The first fill alone takes longer than the signal needs to come.
-echo 'fill 16000000 0 1' >&6 &
-sleep 0.1
-kill $!
-expect 'a signal ends a long command' "$(wait $! 2>/dev/null; cat <&6)" ''
-wait
+if [ "$ARCH" = um ]; then
+	expect 'a signal ends a long command # SKIP um would not run its sender meanwhile' '' ''
+else
+	echo 'fill 16000000 0 1' >&6 &
+	sleep 0.1
+	kill $!
+	wait
+	expect 'a signal ends a long command' "$(cat <&6)" ''
+fi
 exec 5<&- 6<&-
 
 expect 'a difference is status 1' "$(printf 'count => 1\r\ncount' | replay)" \

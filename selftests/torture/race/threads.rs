@@ -27,6 +27,11 @@ unsafe extern "C" fn main<W: Worker>(worker: *mut c_void) -> c_int {
     while !unsafe { bindings::kthread_should_stop() } {
         worker.step();
         might_sleep();
+        // User-Mode Linux never preempts on an interrupt, whatever its configuration says.
+        if cfg!(CONFIG_UML) {
+            // SAFETY: The thread is running, and holds no lock between steps.
+            unsafe { bindings::schedule() };
+        }
     }
     0
 }
