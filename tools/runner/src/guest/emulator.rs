@@ -69,6 +69,10 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link)
         _ => ("qemu-system-x86_64", "pc", "max", "console=ttyS0"),
     };
     cmdline.push(console);
+    if kernel.target.arch == Arch::X86_64 {
+        // On a busy host, the kernel would take its timer for broken, and panic.
+        cmdline.push("no_timer_check");
+    }
     if kernel.target.arch == Arch::X86_64 && guest.accel == Accel::Icount {
         // Calibrating that timer polls through a hundred million slow instructions.
         cmdline.push("nolapic_timer");
