@@ -79,6 +79,7 @@ impl State<'_> {
     }
 
     /// Moves to the hole that ends a tree without nodes.
+    #[inline(always)]
     fn pass_root(&mut self) -> Word {
         let has_entry = self.status == Root || !self.root().is_empty();
         (self.index, self.last) = (has_entry.into(), u64::MAX);
@@ -201,13 +202,11 @@ impl State<'_> {
     fn resume_find(&mut self, max: u64, goal: Goal) -> Word {
         match self.status {
             Error => return NULL,
-            Root => return self.pass_root(),
-            Start if self.index > max => return NULL,
             Underflow if self.index >= max => return self.stop(Overflow),
             Pause | Nowhere | Overflow if self.last >= max => return NULL,
             Pause => self.index = self.last.wrapping_add(1),
             Nowhere => self.index = self.last,
-            Active | Start | Overflow | Underflow => {}
+            Active | Start | Root | Overflow | Underflow => {}
         }
         match self.walk() {
             NULL if self.status == Active && self.index != max => self.step::<UP>(max, goal),
@@ -258,6 +257,9 @@ impl State<'_> {
         match self.status {
             Active if self.last >= max => NULL,
             Active => self.step::<UP>(max, goal),
+            // `munmap()` goes through a tree of one entry several times.
+            Start if self.index > max => NULL,
+            Root => self.pass_root(),
             _ => self.resume_find(max, goal),
         }
     }

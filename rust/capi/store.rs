@@ -6,7 +6,7 @@ use super::state::{State, Status};
 use super::tree::is_node;
 use super::{errno, lockdep, Word, NULL};
 use crate::linux::Kernel;
-use crate::tree::raw::{Editor, Reclaim, Shortage, MAX_NODES_PER_STORE};
+use crate::tree::raw::{Editor, Reclaim, Shortage, Top, MAX_NODES_PER_STORE};
 use crate::tree::{Entry, Env};
 use kernel::alloc::flags::{GFP_ATOMIC, GFP_KERNEL, GFP_NOWAIT};
 use kernel::bindings::{self, gfp_t};
@@ -168,10 +168,24 @@ impl<'a> State<'a> {
     }
 
     #[inline(never)]
+    fn store_gfp(&mut self, entry: Word, gfp: gfp_t) -> c_int {
+        let result = self.with_memory(gfp, |mas, flags| mas.store(entry, flags));
+        lockdep::relocked(self);
+        errno(result)
+    }
+
+    /// Gives the entry that the walker stands on a new value, if its range is the state's.
+    #[inline(always)]
+    fn swap(&mut self, entry: Word) -> Option<Word> {
+        let new = Entry::new(self.index, self.last, entry);
+        (entry != NULL).then(|| self.walker().swap(new))?
+    }
+
+    #[inline(never)]
     fn exchange(&mut self, entry: Word) -> Word {
         let (root, index) = (self.root(), self.index);
         let old = self.walker().first(root, index, index);
-        if self.store(entry, GFP_NOWAIT).is_err() {
+        if self.swap(entry).is_none() && self.store(entry, GFP_NOWAIT).is_err() {
             return NULL;
         }
         if !self.preallocated {
@@ -185,9 +199,8 @@ impl<'a> State<'a> {
 extern "C" fn mas_store(mas: &mut State<'_>, entry: Word) -> Word {
     let mas = lockdep::writes(mas);
     // `fork()` puts a copy in the place of each entry that it visits.
-    if entry != NULL && mas.status == Status::Active && mas.pool().is_empty() {
-        let new = Entry::new(mas.index, mas.last, entry);
-        if let Some(old) = mas.walker().swap(new) {
+    if mas.status == Status::Active && mas.pool().is_empty() {
+        if let Some(old) = mas.swap(entry) {
             return old;
         }
     }
@@ -196,9 +209,16 @@ extern "C" fn mas_store(mas: &mut State<'_>, entry: Word) -> Word {
 
 #[export_name = symbol!(mas_store_gfp)]
 extern "C" fn mas_store_gfp(mas: &mut State<'_>, entry: Word, gfp: gfp_t) -> c_int {
-    let result = lockdep::writes(mas).with_memory(gfp, |mas, flags| mas.store(entry, flags));
-    lockdep::relocked(mas);
-    errno(result)
+    let mas = lockdep::writes(mas);
+    // `munmap()` gathers what it removes in an empty tree, from index 0 on.
+    if mas.index == 0 && mas.root().is_empty() && mas.pool().is_empty() {
+        if let Some(top) = Top::bare(Entry::new(0, mas.last, entry)) {
+            mas.root().set(top);
+            mas.reset(Status::Start);
+            return 0;
+        }
+    }
+    mas.store_gfp(entry, gfp)
 }
 
 #[export_name = symbol!(mas_preallocate)]

@@ -4,7 +4,7 @@
 obj-y += maple_rs.o maple_rs_exports.o
 obj-$(CONFIG_LOCKDEP) += maple_rs_lockdep.o
 
-$(obj)/maple_rs.o: $(MAPLE_RS)/rust/dropin.rs FORCE
+$(obj)/maple_rs.o: $(MAPLE_RS)/rust/dropin/maple_tree.rs FORCE
 	+$(call if_changed_rule,rustc_o_rs)
 
 $(obj)/maple_rs_exports.o: $(MAPLE_RS)/rust/dropin/exports.c FORCE

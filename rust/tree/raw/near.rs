@@ -26,27 +26,28 @@ impl<'a, E: Env> Walker<'a, E, ()> {
     #[inline(always)]
     pub(crate) fn beyond<const BACK: bool>(&mut self, edge: u64) -> Option<(RawEntry, bool)> {
         let place = &mut self.place;
-        let (leaf, slot) = (place.leaf?, place.order.slot(place.rank));
-        let (from_entry, rank) = if BACK {
-            if slot != END && leaf.first(slot) < edge {
-                return None;
-            }
-            let from_entry = slot != END && leaf.first(slot) == edge;
-            (from_entry, place.rank.wrapping_sub(1))
-        } else {
-            let from_entry = leaf.last(slot) == edge;
-            (from_entry, place.rank.wrapping_add(from_entry.into()))
+        let (leaf, rank) = (place.leaf?, place.rank);
+        let slot = place.order.slot(rank);
+        let mut arrive = |rank: u32, from_entry| {
+            let entry = leaf.entry_at(place.order, rank)?;
+            let is_beyond = match BACK {
+                true => entry.last < edge,
+                false => entry.first > edge,
+            };
+            (is_beyond && leaf.is_still(place.version)).then(|| {
+                place.rank = rank;
+                (entry, from_entry)
+            })
         };
-        let entry = leaf.entry_at(place.order, rank)?;
-        let is_beyond = if BACK {
-            entry.last < edge
-        } else {
-            entry.first > edge
-        };
-        (is_beyond && leaf.is_still(place.version)).then(|| {
-            place.rank = rank;
-            (entry, from_entry)
-        })
+        match BACK {
+            false if leaf.last(slot) == edge => arrive(rank.wrapping_add(1), true),
+            false => arrive(rank, false),
+            true if slot == END => arrive(rank.wrapping_sub(1), false),
+            true => match leaf.first(slot) {
+                first if first < edge => None,
+                first => arrive(rank.wrapping_sub(1), first == edge),
+            },
+        }
     }
 
     /// Moves from the entry that was last found into the hole after it.

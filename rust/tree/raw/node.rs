@@ -333,7 +333,7 @@ pub(crate) enum Top<'a, E: Env> {
 impl<'a, E: Env> Top<'a, E> {
     /// Returns the tree of one entry, if that needs no node.
     #[inline(always)]
-    pub(super) fn bare(only: RawEntry) -> Option<Self> {
+    pub(crate) fn bare(only: RawEntry) -> Option<Self> {
         let fits = only.last == 0 && only.value != 0 && only.value & 3 != LEAF_TAG;
         fits.then_some(Self::Bare(Some(only.value)))
     }

@@ -2,10 +2,15 @@
 
 //! The tree and its C interface, built into a kernel in place of `lib/maple_tree.c`.
 
+use kernel::str::CStrExt;
+
+#[path = "../capi/mod.rs"]
 mod capi;
+#[path = "../tree/mod.rs"]
 pub mod tree;
 
 /// The part of the module's glue that a tree needs.
+#[path = "../linux"]
 pub mod linux {
     mod env;
 
@@ -24,6 +29,6 @@ extern "C" fn maple_tree_init() {
     match unsafe { linux::NodeCache::new(c"maple_node") } {
         Ok(cache) => core::mem::forget(cache),
         // SAFETY: The format is a C string that takes no arguments.
-        Err(_) => unsafe { kernel::bindings::panic(c"no maple node cache".as_ptr().cast()) },
+        Err(_) => unsafe { kernel::bindings::panic(c"no maple node cache".as_char_ptr()) },
     }
 }
