@@ -92,6 +92,6 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         let discard = |word| drop(unsafe { U::from_word(word) });
         // INVARIANT: The builder gets words of `U`.
         builder.stacker.copy(&self.tree.root, convert, discard)?;
-        Ok(builder.finish())
+        Ok(builder.take())
     }
 }

@@ -130,9 +130,9 @@ pub unsafe trait Word: Send + Sync {
     fn compare_exchange(&self, current: u64, new: u64, order: Ordering) -> bool;
     /// Orders the accesses around it.
     fn fence(order: Ordering);
-    /// Hints that the word will soon be read.
+    /// Hints that the word `WORDS` places after this one will soon be read.
     #[inline(always)]
-    fn prefetch(&self) {}
+    fn prefetch<const WORDS: usize>(&self) {}
 }
 
 // SAFETY: Each method is its namesake.
@@ -164,11 +164,16 @@ unsafe impl Word for AtomicU64 {
 
     #[cfg(target_arch = "x86_64")]
     #[inline(always)]
-    fn prefetch(&self) {
+    fn prefetch<const WORDS: usize>(&self) {
         // SAFETY: A prefetch has no effect but on the caches. The intrinsic would need SSE, which
         // the kernel does not let the compiler use.
         unsafe {
-            core::arch::asm!("prefetcht0 [{}]", in(reg) self, options(nostack, readonly, preserves_flags));
+            core::arch::asm!(
+                "prefetcht0 [{} + 8 * {}]",
+                in(reg) self,
+                const WORDS,
+                options(nostack, readonly, preserves_flags),
+            );
         }
     }
 }

@@ -113,11 +113,14 @@ impl<E: Env> Stacker<E> {
             Top::Node(top) => top,
         };
         let mut result = Ok(());
-        top.visit_all(|visit| {
-            if let (Visit::Leaf(leaf, _), true) = (visit, result.is_ok()) {
-                result = self.copy_leaf(leaf, &mut convert);
-            }
-        });
+        top.visit_all(
+            #[inline(always)]
+            |visit| {
+                if let (Visit::Leaf(leaf, _), true) = (visit, result.is_ok()) {
+                    result = self.copy_leaf(leaf, &mut convert);
+                }
+            },
+        );
         result
     }
 

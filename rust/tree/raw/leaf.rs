@@ -91,7 +91,11 @@ impl<E: Env> Leaf<'_, E> {
     /// Starts to fetch the whole leaf, since each step of a search depends on the one before.
     #[inline(always)]
     pub(super) fn prefetch(self) {
-        self.0.prefetch([8, 16, 24, LASTS, LASTS + 8]);
+        self.0.prefetch::<LASTS>();
+        self.0.prefetch::<{ LASTS + 8 }>();
+        self.0.prefetch::<8>();
+        self.0.prefetch::<16>();
+        self.0.prefetch::<24>();
     }
 
     /// Begins a read, which counts only if the leaf is alive and then [`Leaf::is_still`] the same.

@@ -42,12 +42,10 @@ impl<E: Env> Node<E> {
         self.word(index).store(value, Relaxed)
     }
 
-    /// Starts to fetch the cache lines of some words, so that their misses overlap.
+    /// Starts to fetch the cache line of a word, so that its miss overlaps with others.
     #[inline(always)]
-    pub(super) fn prefetch<const N: usize>(&self, words: [usize; N]) {
-        for index in words {
-            self.word(index).prefetch();
-        }
+    pub(super) fn prefetch<const INDEX: usize>(&self) {
+        self.word(0).prefetch::<INDEX>();
     }
 
     #[inline(always)]
@@ -218,7 +216,8 @@ impl<'a, E: Env> Inner<'a, E> {
     /// As [`Inner::search`], for a node that may not be in the cache, and with the child.
     #[inline(always)]
     pub(super) fn descend(self, index: u64) -> (u32, Link<'a, E>) {
-        self.0.prefetch([CHILDREN, CHILDREN + 8]);
+        self.0.prefetch::<CHILDREN>();
+        self.0.prefetch::<{ CHILDREN + 8 }>();
         let rank = self.search(index);
         (rank, self.child(rank))
     }
