@@ -4,11 +4,11 @@
 
 // The drop-in kernel uses this file too, long before there is anything to observe it with.
 #[cfg(MODULE)]
-use super::observe::{self, Counter};
+use super::{observe, observe::Counter, unload};
 use crate::tree::{Deferred, Env, Error, Node, Refused};
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use kernel::alloc::{allocator::Kmalloc, flags, Allocator, Flags, NumaNode};
 use kernel::bindings;
 use kernel::error::code;
@@ -22,9 +22,6 @@ type Callback<Head> = unsafe extern "C" fn(*mut Head);
 
 /// The cache of a [`NodeCache`], or null while there is none.
 static NODES: AtomicPtr<bindings::kmem_cache> = AtomicPtr::new(ptr::null_mut());
-
-/// Counts the values that were deferred, so that [`Kernel::wait_for_values`] can tell when they stop.
-static DEFERRED: AtomicUsize = AtomicUsize::new(0);
 
 /// Keeps the slab cache for nodes in existence.
 pub(crate) struct NodeCache(());
@@ -80,18 +77,6 @@ impl Kernel {
     pub const fn gfp(flags: Flags) -> bindings::gfp_t {
         // SAFETY: As above.
         unsafe { core::mem::transmute(flags) }
-    }
-
-    /// Waits until the values that were dropped so far are gone, with those that they held.
-    pub fn wait_for_values() {
-        // A value's drop may defer another. Values seldom nest, and a busy system never rests.
-        for _ in 0..16 {
-            let before = DEFERRED.load(Relaxed);
-            rcu::rcu_barrier();
-            if DEFERRED.load(Relaxed) == before {
-                break;
-            }
-        }
     }
 }
 
@@ -155,13 +140,21 @@ unsafe impl Env for Kernel {
 
     #[inline]
     unsafe fn defer(head: NonNull<Deferred>, callback: Callback<Deferred>) {
-        DEFERRED.fetch_add(1, Relaxed);
-        // SAFETY: `Deferred` has the layout of an `rcu_head`, so the function types agree too.
+        // SAFETY: `Deferred` has the layout of an `rcu_head`, and its name, by which CFI
+        // tells function types apart.
         // The callback's module waits for it before it goes; see `super::unload`.
         unsafe {
             let callback = core::mem::transmute::<Callback<Deferred>, Callback<_>>(callback);
             bindings::call_rcu(head.as_ptr().cast(), Some(callback));
         }
+        #[cfg(MODULE)]
+        unload::note_deferral();
+    }
+
+    #[cfg(MODULE)]
+    #[inline]
+    fn drop_deferred(drop: impl FnOnce()) {
+        unload::watch_for_deferrals(drop);
     }
 
     fn synchronize() {

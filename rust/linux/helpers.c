@@ -14,3 +14,16 @@ void maple_rs_helper_cond_resched(void)
 {
 	cond_resched();
 }
+
+/* Lets an RCU callback, which stays on its CPU, tell whether it queued another. */
+static DEFINE_PER_CPU(unsigned long, deferrals);
+
+void maple_rs_helper_note_deferral(void)
+{
+	this_cpu_inc(deferrals);
+}
+
+unsigned long maple_rs_helper_deferrals(void)
+{
+	return this_cpu_read(deferrals);
+}

@@ -6,9 +6,9 @@ use super::Kernel;
 use crate::tree::{Entry, Error, RcuValue, Refused, Share, Tree, Value, View, Writer};
 use core::ops::RangeBounds;
 use kernel::alloc::Flags;
-use kernel::new_spinlock;
-use kernel::prelude::{pin_data, pin_init, PinInit};
-use kernel::sync::{rcu, SpinLock};
+use kernel::prelude::{pin_data, pin_init, CStr, Pin, PinInit};
+use kernel::static_lock_class;
+use kernel::sync::{rcu, LockClassKey, SpinLock};
 
 /// A [`Tree`] behind a spinlock.
 ///
@@ -44,10 +44,20 @@ impl<T: Value> MapleTree<T> {
     }
 
     /// Puts a tree behind a lock.
-    pub fn from_tree(mut tree: Tree<T, Kernel>) -> impl PinInit<Self> {
+    pub fn from_tree(tree: Tree<T, Kernel>) -> impl PinInit<Self> {
+        Self::with_lock_class(tree, c"MapleTree", static_lock_class!())
+    }
+
+    /// Puts a tree behind a lock of its own class. All other trees share one, so lockdep objects
+    /// if two of those are locked at once.
+    pub fn with_lock_class(
+        mut tree: Tree<T, Kernel>,
+        name: &'static CStr,
+        class: Pin<&'static LockClassKey>,
+    ) -> impl PinInit<Self> {
         // INVARIANT: This voids the keys that were made before, and only `lock` makes a writer.
         tree.key();
-        pin_init!(Self { lock <- new_spinlock!(()), tree })
+        pin_init!(Self { lock <- SpinLock::new((), name, class), tree })
     }
 
     /// Takes the lock. The writer never sleeps, whatever flags it is given.
@@ -147,6 +157,11 @@ impl<T: Value> MapleTree<T> {
         flags: Flags,
         mut attempt: impl FnMut(&mut Guard<'_, T>, V) -> Result<R, Refused<V>>,
     ) -> Result<R, Refused<V>> {
+        // Else a wrong context would show only under memory pressure.
+        #[cfg(CONFIG_DEBUG_ATOMIC_SLEEP)]
+        if Kernel::gfp(flags) & (1 << kernel::bindings::___GFP_DIRECT_RECLAIM_BIT) != 0 {
+            kernel::task::might_sleep();
+        }
         let mut reserved = None;
         loop {
             let mut writer = self.lock();
@@ -165,6 +180,8 @@ impl<T: Value> MapleTree<T> {
     }
 }
 
+/// These drop the values that they remove under the spinlock. If such a drop may sleep, as that of
+/// an `Arc` can, pass [`Writer::store_with`] to [`MapleTree::write`] and keep the values.
 impl<T: Share> MapleTree<T> {
     /// As [`Writer::store`].
     #[inline]

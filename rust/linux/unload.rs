@@ -5,11 +5,46 @@
 //! The drop of an `RcuArc<T>` is compiled into the module that chose `T`, and runs a grace period
 //! late. Safe code cannot be asked to remember `rcu_barrier()`, so it is called for every module.
 
-use super::{bindings, Kernel};
+use super::bindings;
+use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use kernel::error::to_result;
 use kernel::ffi::{c_int, c_ulong, c_void};
 use kernel::prelude::*;
+use kernel::sync::rcu;
 use kernel::types::Opaque;
+
+/// Counts the deferred drops that deferred another, which one `rcu_barrier()` does not wait for.
+static NESTED: AtomicUsize = AtomicUsize::new(0);
+
+/// Notes that this CPU has just queued a value's drop.
+#[inline]
+pub(super) fn note_deferral() {
+    // SAFETY: It only touches a per-CPU counter.
+    unsafe { bindings::note_deferral() }
+}
+
+/// Runs a value's drop in its RCU callback, and notes whether it queued another.
+#[inline]
+pub(super) fn watch_for_deferrals(drop: impl FnOnce()) {
+    // SAFETY: It only reads a per-CPU counter.
+    let deferrals = || unsafe { bindings::deferrals() };
+    let before = deferrals();
+    drop();
+    if deferrals() != before {
+        NESTED.fetch_add(1, Relaxed);
+    }
+}
+
+/// Waits until the values that were dropped so far are gone, with those that they held.
+fn wait_for_values() {
+    loop {
+        let before = NESTED.load(Relaxed);
+        rcu::rcu_barrier();
+        if NESTED.load(Relaxed) == before {
+            return;
+        }
+    }
+}
 
 /// Waits for deferred values whenever a module has exited or failed to load, this one included.
 #[pin_data(PinnedDrop)]
@@ -43,7 +78,7 @@ impl UnloadBarrier {
         _: *mut c_void,
     ) -> c_int {
         if state == bindings::module_state_MODULE_STATE_GOING as c_ulong {
-            Kernel::wait_for_values();
+            wait_for_values();
         }
         bindings::NOTIFY_DONE as c_int
     }
@@ -54,6 +89,6 @@ impl PinnedDrop for UnloadBarrier {
     fn drop(self: Pin<&mut Self>) {
         // SAFETY: `new` registered the block.
         unsafe { bindings::unregister_module_notifier(self.notifier.get()) };
-        Kernel::wait_for_values();
+        wait_for_values();
     }
 }

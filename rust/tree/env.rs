@@ -40,7 +40,7 @@ pub unsafe trait Env: Sized + 'static {
         flags
     }
 
-    /// Allocates a node. Its words must be usable, but may hold anything.
+    /// Allocates a node. Its words may hold anything, but must count as initialised, as C's do.
     fn alloc_node(flags: Self::Flags) -> Option<NonNull<Node<Self>>>;
 
     /// Frees a node at once.
@@ -74,6 +74,12 @@ pub unsafe trait Env: Sized + 'static {
     /// `head` stays valid and otherwise unused until then, and the call is safe to make then.
     unsafe fn defer(head: NonNull<Deferred>, callback: unsafe extern "C" fn(*mut Deferred));
 
+    /// Runs the part of a deferred callback that drops a value, and so may defer others.
+    #[inline]
+    fn drop_deferred(drop: impl FnOnce()) {
+        drop();
+    }
+
     /// Waits for a grace period.
     fn synchronize();
 
@@ -87,8 +93,12 @@ pub unsafe trait Env: Sized + 'static {
 }
 
 /// Room for an [`Env`] to queue an object in: a `struct rcu_head`.
-#[repr(transparent)]
-pub struct Deferred(MaybeUninit<[usize; 2]>);
+pub type Deferred = callback_head;
+
+/// [`Deferred`] by its name in C, which the kernel's CFI checks when it makes the callback.
+#[allow(non_camel_case_types)]
+#[repr(C)]
+pub struct callback_head(MaybeUninit<[usize; 2]>);
 
 impl Deferred {
     pub(super) const UNUSED: Self = Self(MaybeUninit::uninit());

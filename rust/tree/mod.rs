@@ -25,7 +25,7 @@ mod writer;
 pub use builder::Builder;
 pub use cursor::{Cursor, Paused, Position};
 pub use entry::{Entry, Error, Refused, Span};
-pub use env::{Deferred, Env, Event, Word};
+pub use env::{callback_head, Deferred, Env, Event, Word};
 pub use handle::{Key, Tree};
 pub use inspect::NodeInfo;
 pub use iter::Iter;

@@ -76,7 +76,7 @@ impl<T, E: Env> RcuArc<T, E> {
         // SAFETY: Neither an owner nor a reader is left. `new` asked for `T: Send + 'static`, and
         // allocated this with the same layout.
         unsafe {
-            head.cast::<Shared<T>>().drop_in_place();
+            E::drop_deferred(|| head.cast::<Shared<T>>().drop_in_place());
             E::free(
                 NonNull::new_unchecked(head.cast()),
                 Layout::new::<Shared<T>>(),
