@@ -66,7 +66,14 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link)
             "power9",
             "console=hvc0",
         ),
-        _ => ("qemu-system-x86_64", "pc", "max", "console=ttyS0"),
+        _ if guest.accel == Accel::Kvm => ("qemu-system-x86_64", "pc", "max", "console=ttyS0"),
+        // QEMU runs and counts `rep movsb` byte by byte, so the guest is better off with words.
+        _ => (
+            "qemu-system-x86_64",
+            "pc",
+            "max,-erms,-fsrm,-fsrs",
+            "console=ttyS0",
+        ),
     };
     cmdline.push(console);
     if kernel.target.arch == Arch::X86_64 {
