@@ -139,9 +139,6 @@ fn run() -> Result {
     check(workloads, "a workload", |word| {
         WORKLOADS.iter().any(|w| w.0 == word)
     })?;
-    check(implementations, "an implementation", |word| {
-        WORKLOADS.iter().flat_map(|w| w.2).any(|i| i.name == word)
-    })?;
     check(sizes, "a size from 2 to 20000000", |word| {
         size(word).is_some()
     })?;

@@ -3,9 +3,9 @@
 //! Draws results as SVG: bars for a table's ratios, and lines for the scaling.
 
 use crate::grid::number;
-use crate::report::{distinct, is_timed, mean};
+use crate::report::{is_timed, mean};
 use crate::results::Results;
-use crate::tables::{Meter, Table, Target};
+use crate::tables::{distinct, Meter, Table, Target};
 use anyhow::Result;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};

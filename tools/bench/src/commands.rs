@@ -3,13 +3,13 @@
 //! `make run`, `make bench`, `make bench-report` and `make bench-docs`.
 
 use crate::grid::{number, Grid};
-use crate::measure::{self, Options};
+use crate::measure::{self, Machines, Options};
 use crate::results::{Key, Results};
-use crate::tables::{self, Meter, KVM, METERS, UM};
+use crate::tables::{self, KVM, POWERPC, UM, X86_64};
 use crate::{charts, manual, report};
 use anyhow::{bail, ensure, Context, Result};
 use maple_runner::setup::build_folder;
-use maple_runner::{process::note, settings, Target};
+use maple_runner::{process::note, settings, Arch, Target};
 use std::{fs, path::Path};
 
 const RESULTS: &str = "build/bench.tsv";
@@ -25,21 +25,24 @@ fn fail_on(errors: Vec<anyhow::Error>) -> Result<()> {
 /// `make run`: the JVM's trace, a few operations and a truncation, beside what they replace.
 pub fn run() -> Result<()> {
     let target = Target::from_settings()?;
-    let native = target.arch == KVM.arch && measure::have_kvm()?;
-    let fits = |meter: &&Meter| meter.arch == target.arch && (**meter == KVM) == native;
-    let meter = *METERS
-        .iter()
-        .find(fits)
-        .context("no meter has this architecture")?;
     let tree = ["jvm", "map-unmap", "lookup", "iterate"];
-    let jobs = measure::plan(&[meter], &[&tree[..], &["truncate-pages"]].concat())?;
+    let plan = |meter| measure::plan(&[meter], &[&tree[..], &["truncate-pages"]].concat());
+    let usual = match target.arch {
+        Arch::Um => UM,
+        Arch::X86_64 => X86_64,
+        Arch::Powerpc => POWERPC,
+    };
+    let machines = Machines::build(&plan(usual)?);
+    let meter = if machines.have_kvm()? { KVM } else { usual };
     let options = Options {
         rounds: if meter.counts() { 3 } else { 7 },
         sizes: vec!["1000".into()],
-        implementations: vec!["rust".into(), "c-maple".into()],
+        implementations: ["rust", "c-maple", "batched", "unbatched"]
+            .map(String::from)
+            .into(),
         operations: None,
     };
-    let (results, errors) = measure::run(&jobs, &options);
+    let (results, errors) = measure::run(&plan(meter)?, &machines, &options);
     fail_on(errors)?;
 
     let row = |label: &str, workload: &str, unit: &str, names: [&str; 2]| {
@@ -112,7 +115,8 @@ pub fn bench() -> Result<()> {
         &measure::chosen_meters()?,
         &measure::pick(&measure::list("FILTER"))?,
     )?;
-    if jobs.iter().any(|job| job.meter == KVM) && !measure::have_kvm()? {
+    let machines = Machines::build(&jobs);
+    if jobs.iter().any(|job| job.meter == KVM) && !machines.have_kvm()? {
         jobs.retain(|job| job.meter != KVM);
         ensure!(
             !jobs.is_empty(),
@@ -120,7 +124,7 @@ pub fn bench() -> Result<()> {
         );
         note("skipping the kvm meter, since KVM does not boot a guest here");
     }
-    let (results, errors) = measure::run(&jobs, &options);
+    let (results, errors) = measure::run(&jobs, &machines, &options);
     if results.0.is_empty() {
         fail_on(errors)?;
         bail!("none of these implementations runs these workloads");
@@ -197,7 +201,7 @@ pub fn docs() -> Result<()> {
     let tables = tables::all();
     let missing = tables.iter().flat_map(|table| table.workloads());
     let missing = missing.filter(|name| results.0.iter().all(|(key, _)| key.workload != *name));
-    let missing = report::distinct(missing);
+    let missing = tables::distinct(missing);
     if !missing.is_empty() {
         note(&format!("this run lacks {}", missing.join(", ")));
     }

@@ -118,10 +118,19 @@ impl Options {
     pub fn from_settings() -> Result<Self> {
         let rounds = settings::parse("ROUNDS")?.unwrap_or(7);
         ensure!(rounds > 0, "ROUNDS=0 would measure nothing");
+        let implementations = list("IMPLEMENTATIONS");
+        let known = tables::implementations();
+        for name in &implementations {
+            ensure!(
+                known.contains(&name.as_str()),
+                "IMPLEMENTATIONS={name}: expected any of {}",
+                known.join(", ")
+            );
+        }
         Ok(Self {
             rounds,
             sizes: list("SIZES"),
-            implementations: list("IMPLEMENTATIONS"),
+            implementations,
             operations: settings::parse("OPERATIONS")?,
         })
     }
@@ -246,6 +255,14 @@ impl Machines {
         Self(machines)
     }
 
+    /// Whether one of them passes the probe boot.
+    pub fn have_kvm(&self) -> Result<bool> {
+        match self.0.iter().find(|built| built.0.arch == KVM.arch) {
+            Some(&(target, _)) => kvm_works(self.get(target)?),
+            None => Ok(false),
+        }
+    }
+
     pub fn get(&self, target: Target) -> Result<&Machine> {
         match self.0.iter().find(|built| built.0 == target) {
             Some((_, Ok(machine))) => Ok(machine),
@@ -255,18 +272,9 @@ impl Machines {
     }
 }
 
-/// Whether the probe boot passes.
-pub fn have_kvm() -> Result<bool> {
-    kvm_works(&Machine::build(
-        Target::new(KVM.arch, Flavor::Stock),
-        &["rust"],
-    )?)
-}
-
 /// Runs the jobs: the timed ones alone, and those that count instructions side by side.
 /// One that fails leaves an error, and does not stop the others.
-pub fn run(jobs: &[Job], options: &Options) -> (Results, Vec<anyhow::Error>) {
-    let machines = Machines::build(jobs);
+pub fn run(jobs: &[Job], machines: &Machines, options: &Options) -> (Results, Vec<anyhow::Error>) {
     let done = Mutex::new(Vec::new());
     for (counts, workers) in [(false, 1), (true, processors())] {
         let queue = Mutex::new(
@@ -278,7 +286,7 @@ pub fn run(jobs: &[Job], options: &Options) -> (Results, Vec<anyhow::Error>) {
         let work = || {
             while let Some((position, job)) = next() {
                 note(&format!("measuring {}", job.name()));
-                let result = job.run(&machines, options).with_context(|| job.name());
+                let result = job.run(machines, options).with_context(|| job.name());
                 done.lock().unwrap().push((position, result));
             }
         };

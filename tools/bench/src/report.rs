@@ -4,18 +4,7 @@
 
 use crate::grid::{figure, Grid};
 use crate::results::{Figure, Key, Results};
-use crate::tables::{Goal, Meter, Table, Target};
-
-/// The distinct items, in the order of their first appearance.
-pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = Vec::new();
-    for item in items {
-        if !seen.contains(&item) {
-            seen.push(item);
-        }
-    }
-    seen
-}
+use crate::tables::{distinct, Goal, Meter, Table, Target};
 
 /// A goal's ratio at each size. Counts beside a time, such as of locks, have no goals.
 pub fn ratios(results: &Results, meter: Meter, goal: &Goal) -> Vec<(u64, Figure)> {

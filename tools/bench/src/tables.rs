@@ -114,20 +114,21 @@ pub struct Table {
     pub overall: Option<f64>,
 }
 
+/// The distinct items, in the order of their first appearance.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = Vec::new();
+    for item in items {
+        if !seen.contains(&item) {
+            seen.push(item);
+        }
+    }
+    seen
+}
+
 impl Table {
     pub fn workloads(&self) -> Vec<&'static str> {
-        let mut names = Vec::new();
-        for name in self
-            .goals
-            .iter()
-            .map(|goal| goal.workload)
-            .chain(self.others.iter().copied())
-        {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        names
+        let with_goals = self.goals.iter().map(|goal| goal.workload);
+        distinct(with_goals.chain(self.others.iter().copied()))
     }
 }
 
@@ -289,4 +290,14 @@ pub fn all() -> Vec<Table> {
             )
         },
     ]
+}
+
+/// The name of every implementation.
+pub fn implementations() -> Vec<&'static str> {
+    let goals = all().into_iter().flat_map(|table| table.goals);
+    distinct(
+        goals
+            .flat_map(|goal| [goal.subject, goal.baseline])
+            .chain(["xarray"]),
+    )
 }

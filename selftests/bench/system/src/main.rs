@@ -94,13 +94,17 @@ fn fork() -> io::Result<usize> {
 
 fn run(workload: &str, rounds: usize) -> io::Result<()> {
     let page = page_size();
+    // The memory that takes as many page faults on each architecture.
+    let faults = 2048 * page;
     match workload {
-        "mmap1" => measure(rounds, 4000, mmap1),
+        "mmap1" => measure(rounds, 2500, mmap1),
         "mmap1-threads" => measure_rounds(rounds, 100_000, mmap1_threads),
-        "brk1" => measure(rounds, 4000, || Ok(Break::raise(page)?.address())),
-        "page_test" => measure(rounds, page / 128, || Ok(Break::raise(MIB)?.touch())),
-        "malloc1" => measure(rounds, 1500, malloc1),
-        "page_fault1" => measure(rounds, 8, || Ok(Mapping::new(4 * MIB, WRITABLE)?.touch())),
+        "brk1" => measure(rounds, 3000, || Ok(Break::raise(page)?.address())),
+        "page_test" => measure(rounds, faults / MIB, || Ok(Break::raise(MIB)?.touch())),
+        "malloc1" => measure(rounds, 1000, malloc1),
+        "page_fault1" => measure(rounds, faults / (4 * MIB), || {
+            Ok(Mapping::new(4 * MIB, WRITABLE)?.touch())
+        }),
         "mprotect" => {
             let mappings = crowd()?;
             // A stride that shares no factor with their number visits them all, far apart.
@@ -111,7 +115,7 @@ fn run(workload: &str, rounds: usize) -> io::Result<()> {
         }
         "fork" => {
             let _mappings = crowd()?;
-            measure(rounds, 16, fork)
+            measure(rounds, 12, fork)
         }
         _ => Err(io::Error::other("no such workload")),
     }

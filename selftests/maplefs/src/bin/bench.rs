@@ -168,7 +168,7 @@ impl Subject {
         };
         let (before, start) = (locks(), Instant::now());
         let mut time = ask(TRUNCATE, &self.files);
-        let mut name = ["batched", "unbatched", "ext2", "tmpfs"][self.peer as usize];
+        let mut name = NAMES[self.peer as usize];
         if workload.contents == Contents::Evicted {
             // The backing file is closed, and so cleared, on the way back from the system call.
             (name, time) = ("backing", start.elapsed().as_nanos() as u64 - time);
@@ -183,6 +183,8 @@ impl Subject {
         lines
     }
 }
+
+const NAMES: [&str; 4] = ["batched", "unbatched", "ext2", "tmpfs"];
 
 fn workloads(native: bool) -> [Workload; 4] {
     use Peer::*;
@@ -240,9 +242,13 @@ fn main() {
             .split(',')
             .any(|name| name == workload.name)
     });
+    let chosen = env::var("IMPLEMENTATIONS").unwrap_or_default();
+    let wanted = |&&peer: &&Peer| {
+        chosen.is_empty() || chosen.split(',').any(|name| name == NAMES[peer as usize])
+    };
     for workload in &workloads {
         let subject = |&peer| Subject::new(peer, workload, &device, &backing);
-        let subjects: Vec<_> = workload.peers.iter().map(subject).collect();
+        let subjects: Vec<_> = workload.peers.iter().filter(wanted).map(subject).collect();
         // The first round warms up.
         for round in 0..=rounds {
             for subject in &subjects {
