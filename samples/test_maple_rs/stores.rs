@@ -234,8 +234,10 @@ pub(crate) fn check_forking(tree: &Subject) -> Result {
 pub(crate) fn check_mas_store_gfp(tree: &Subject) -> Result {
     comb(tree, 400)?;
     let copy = KBox::pin_init(MapleTree::new(), GFP_KERNEL)?;
+    // The closure releases the lock before the store.
+    let next = |from: u64| tree.lock().view().first(from..);
     let mut from = 0;
-    while let Some(entry) = { tree.lock().view().first(from..) } {
+    while let Some(entry) = next(from) {
         copy.store(entry.range(), entry.value, GFP_KERNEL)?;
         from = entry.last + 1;
     }

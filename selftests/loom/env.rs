@@ -85,7 +85,9 @@ unsafe impl Word for Modelled {
 
     #[track_caller]
     fn compare_exchange(&self, current: u64, new: u64, order: Ordering) -> bool {
-        self.0.compare_exchange(current, new, granted(order), Relaxed).is_ok()
+        self.0
+            .compare_exchange(current, new, granted(order), Relaxed)
+            .is_ok()
     }
 
     #[track_caller]

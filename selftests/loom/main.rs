@@ -91,7 +91,9 @@ fn check(found: &[Item], read: Read, states: &[Plain]) {
 /// A tree of full leaves, three entries to each, whose values are their indices.
 fn tree_of(indices: &[u64], readers: bool) -> (Arc<Tree<u64, Loom>>, Key) {
     let mut builder = Builder::new(());
-    indices.iter().for_each(|&i| builder.push(i..=i, i).unwrap());
+    indices
+        .iter()
+        .for_each(|&i| builder.push(i..=i, i).unwrap());
     let mut tree = builder.finish();
     if readers {
         tree.write().allow_readers();
@@ -102,7 +104,10 @@ fn tree_of(indices: &[u64], readers: bool) -> (Arc<Tree<u64, Loom>>, Key) {
 
 /// Loom's own stacks are too small for a tree that was compiled without optimisation.
 fn spawn<R: Send + 'static>(work: impl FnOnce() -> R + Send + 'static) -> thread::JoinHandle<R> {
-    thread::Builder::new().stack_size(1 << 17).spawn(work).unwrap()
+    thread::Builder::new()
+        .stack_size(1 << 17)
+        .spawn(work)
+        .unwrap()
 }
 
 fn explore(preemptions: usize, model: impl Fn() + Copy + Send + Sync + 'static) {
@@ -209,13 +214,28 @@ const OUT_OF_REACH: &str = "store(value, Release)";
 /// `Arc` does, with the atomics of `core`, which loom cannot see.
 fn orderings_in(path: &Path) -> usize {
     if path.is_dir() {
-        return fs::read_dir(path).unwrap().map(|file| orderings_in(&file.unwrap().path())).sum();
+        return fs::read_dir(path)
+            .unwrap()
+            .map(|file| orderings_in(&file.unwrap().path()))
+            .sum();
     }
-    let orders = |line: &&str| ["Acquire", "Release", "AcqRel", "SeqCst"].iter().any(|name| line.contains(name));
-    let is_code = |line: &&str| !line.starts_with("use ") && !line.starts_with("//") && !line.contains(OUT_OF_REACH);
+    let orders = |line: &&str| {
+        ["Acquire", "Release", "AcqRel", "SeqCst"]
+            .iter()
+            .any(|name| line.contains(name))
+    };
+    let is_code = |line: &&str| {
+        !line.starts_with("use ") && !line.starts_with("//") && !line.contains(OUT_OF_REACH)
+    };
     match path.ends_with("rcu_arc.rs") {
         true => 0,
-        false => fs::read_to_string(path).unwrap().lines().map(str::trim).filter(is_code).filter(orders).count(),
+        false => fs::read_to_string(path)
+            .unwrap()
+            .lines()
+            .map(str::trim)
+            .filter(is_code)
+            .filter(orders)
+            .count(),
     }
 }
 
@@ -233,7 +253,11 @@ fn weakening_any_ordering_fails_a_model() {
     MODELS.iter().for_each(|model| model());
     let sites = SITES.take();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../rust/tree");
-    assert_eq!(sites.len(), orderings_in(&source), "the models reach only {sites:#?}");
+    assert_eq!(
+        sites.len(),
+        orderings_in(&source),
+        "the models reach only {sites:#?}"
+    );
 
     let survives = |(file, line): &Site| {
         let output = Command::new(std::env::current_exe().unwrap())
@@ -243,7 +267,10 @@ fn weakening_any_ordering_fails_a_model() {
             .unwrap();
         assert!(String::from_utf8_lossy(&output.stdout).contains("weakened"));
         let errors = String::from_utf8_lossy(&output.stderr);
-        let cause = errors.lines().skip_while(|line| !line.contains("panicked")).nth(1);
+        let cause = errors
+            .lines()
+            .skip_while(|line| !line.contains("panicked"))
+            .nth(1);
         println!("{file}:{line}: {}", cause.unwrap_or("no panic"));
         output.status.success()
     };

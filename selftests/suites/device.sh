@@ -51,11 +51,4 @@ expect 'a line has a limit' "$(head -c 2000000 /dev/zero | replay)" \
 expect 'a fill has a limit' "$(echo 'fill max 1 1' | replay)" \
 	'line 1: a fill of 18446744073709551615 entries is above the limit of 16777216|status 2'
 
-group=/sys/fs/cgroup/small
-echo +memory >/sys/fs/cgroup/cgroup.subtree_control
-mkdir $group
-echo 16M >$group/memory.max
-expect 'the tree is charged to its cgroup' \
-	"$(echo 0 >$group/cgroup.procs; echo 'fill 1000000 2 1' | replay)" 'line 1: out of memory|status 2'
-expect 'the OOM killer stays away' "$(grep oom_kill $group/memory.events | head -n 1)" 'oom_kill 0'
 echo "1..$number"

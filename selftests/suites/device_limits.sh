@@ -15,7 +15,7 @@ refused() {
 	[ $status = 2 ] && [ "$(cat message)" = "$1" ]
 }
 
-echo 1..2
+echo 1..3
 refused 'line 5: unread answers would pass the limit of 67108864 bytes' <<EOF
 fill 10000000 4 3 => ok
 dup => ok
@@ -29,3 +29,12 @@ fill 16777216 2 1 => ok
 insert 1 1 1
 EOF
 echo ok 2 one entry too many
+
+group=/sys/fs/cgroup/small
+echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+mkdir $group
+echo 16M >$group/memory.max
+echo 0 >$group/cgroup.procs
+echo 'fill 1000000 2 1' | refused 'line 1: out of memory'
+grep -qx 'oom_kill 0' $group/memory.events
+echo ok 3 a full cgroup gives an error and no OOM kill

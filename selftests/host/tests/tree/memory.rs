@@ -236,6 +236,7 @@ fn nodes_stay_well_filled() {
 }
 
 #[test]
+#[ignore = "part of `make test-all`"]
 fn a_store_that_unlocks_to_allocate_undoes_nothing_that_was_stored_meanwhile() {
     seeds(100, |rng| {
         let mut tree = Tree::<Token, Probe<4>>::with_readers();
