@@ -30,10 +30,7 @@ extern "C" fn mt_dump(mt: &MapleTree, format: bindings::mt_dump_format) {
 #[export_name = symbol!(mt_validate)]
 extern "C" fn mt_validate(mt: &MapleTree) {
     if let Err(flaw) = mt.root.validate() {
-        pr_err!(
-            "maple tree: {}\n",
-            kernel::fmt::Adapter(format_args!("{flaw}"))
-        );
+        pr_err!("maple tree: {}\n", format_args!("{flaw}"));
         kernel::warn_on!(true);
     }
 }
