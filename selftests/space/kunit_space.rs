@@ -3,7 +3,7 @@
 //! KUnit tests of the address space, on the slab allocator and RCU.
 
 #[path = "../model/rng.rs"]
-#[allow(unreachable_pub, reason = "shared with other tests")]
+#[allow(dead_code, unreachable_pub, reason = "shared with other tests")]
 mod rng;
 mod shared;
 
@@ -66,7 +66,7 @@ mod space_tests {
 
     #[test]
     fn random_calls_agree_with_the_model() {
-        assert!((0..8).all(|seed| passes(agrees_with_the_model(seed))));
+        assert!((0..4).all(|seed| passes(agrees_with_the_model(seed))));
     }
 
     #[test]

@@ -14,4 +14,4 @@ case $frames in
 *'Slices>::plan '*) echo 'ok 1 placement_is_measured' ;;
 *) echo 'not ok 1 placement_is_measured' ;;
 esac
-echo "$frames" | awk '$NF > 320 { big = "not " } END { print big "ok 2 no_frame_exceeds_320_bytes" }'
+echo "$frames" | awk -F: '$NF + 0 > 320 { big = "not " } END { print big "ok 2 no_frame_exceeds_320_bytes" }'

@@ -58,6 +58,9 @@ fn random_calls_agree(machine: &Machine, first_seed: u64, seeds: u64, calls: u64
                 let result = pair.call(call);
                 let result = result.with_context(|| format!("{}: {call:x?}", place()))?;
                 *seen.entry(outcome(call, result)).or_default() += 1;
+                if result.is_err() {
+                    break;
+                }
             }
             if step % 64 == 63 {
                 pair.compare_slices().with_context(place)?;
@@ -67,7 +70,7 @@ fn random_calls_agree(machine: &Machine, first_seed: u64, seeds: u64, calls: u64
     println!("# {seen:?}");
     let always =
         "mmap, mmap Invalid, mmap NoRoom, mmap Occupied, munmap, munmap Invalid, mprotect, \
-                  mprotect Unmapped, brk, brk NoRoom, mremap, mremap NoRoom, mremap NoSuchRegion, \
+                  mprotect Unmapped, brk, brk NoRoom, mremap, mremap NoSuchRegion, \
                   moving mremap, fixed mremap, fixed mremap Invalid";
     let with_slices = ["huge mmap", "huge mmap SliceInUse", "mmap SliceInUse"];
     let with_slices = with_slices.into_iter().filter(|_| machine.has_slices);

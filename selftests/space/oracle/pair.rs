@@ -97,7 +97,8 @@ impl Pair {
         };
         if linux != expected {
             let maps = self.subject.read_proc("maps")?;
-            bail!("Linux returns {linux:x?}, and AddressSpace {ours:x?}. Linux has:\n{maps}");
+            maps.lines().for_each(|line| println!("# {line}"));
+            bail!("Linux returns {linux:x?}, and AddressSpace {ours:x?}, in hexadecimal");
         }
         self.compare()?;
         Ok(ours)

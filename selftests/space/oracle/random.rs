@@ -22,7 +22,9 @@ pub struct Generator<'a> {
 }
 
 impl<'a> Generator<'a> {
-    /// Returns the next calls, none of which changes a mapping of the subject's own program.
+    /// Returns the next calls, to be made until one fails.
+    ///
+    /// None changes a mapping of the subject's own program.
     pub fn next(rng: &'a mut Rng, machine: &'a Machine, pair: &'a Pair, stacks: bool) -> Vec<Call> {
         let huge = machine.huge_page_size.filter(|_| rng.u8(..3) == 0);
         let mut this = Self {
@@ -129,7 +131,9 @@ impl<'a> Generator<'a> {
         };
         if start % self.unit == 0 && self.rng.u8(..12) == 0 {
             // Fills slices or the window. The odd page keeps transparent huge pages out of it.
-            len = (1 << self.pick(&[28, 29, 32, 40, 41, 45, 46])) + self.unit;
+            // Linux visits each huge page of a range, mapped or not, so those stay few.
+            let shifts = [28, 29, 32, 40, 41, 45, 46];
+            len = (1 << self.pick(&shifts[..if self.unit == page { 7 } else { 3 }])) + self.unit;
         }
         Call::Map {
             target,

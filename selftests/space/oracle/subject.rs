@@ -5,7 +5,6 @@
 
 use anyhow::{ensure, Context, Result};
 use std::io::{self, Read, Write};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::{env, fs, ptr};
 
@@ -47,20 +46,17 @@ impl Subject {
     /// Starts a subject whose layout is the same on every run, and bottom-up if `legacy`.
     pub fn start(legacy: bool) -> Result<Self> {
         let persona = libc::ADDR_NO_RANDOMIZE | if legacy { libc::ADDR_COMPAT_LAYOUT } else { 0 };
-        let set_persona = move || {
-            // SAFETY: The call takes no pointer.
-            match unsafe { libc::personality(persona as _) } {
-                -1 => Err(io::Error::last_os_error()),
-                _ => Ok(()),
-            }
-        };
+        // The child inherits this. Setting it there would need a socket, which the guests lack.
+        // SAFETY: The call takes no pointer.
+        if unsafe { libc::personality(persona as _) } == -1 {
+            return Err(io::Error::last_os_error()).context("cannot set the personality");
+        }
         let mut command = Command::new(env::current_exe()?);
         command
             .arg(ARGUMENT)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
-        // SAFETY: The closure makes one system call, and takes no lock.
-        let child = unsafe { command.pre_exec(set_persona) }.spawn()?;
+        let child = command.spawn().context("cannot start the subject")?;
         let pid = child.id().into();
         Ok(Self { child, pid })
     }
