@@ -35,7 +35,7 @@ fn bars(results: &Results, table: &Table, meter: Meter, svg: &mut String) -> Res
     let against = match baselines[..] {
         [] => return Ok(()),
         [one] => one,
-        _ => "the one named",
+        _ => "each peer",
     };
     let judged = table.judged_on.contains(&meter);
     let target = |target| match target {
@@ -62,7 +62,7 @@ fn bars(results: &Results, table: &Table, meter: Meter, svg: &mut String) -> Res
     };
     let mut chart = ChartBuilder::on(&area)
         .caption(
-            format!("{}: {} against {against}", table.title, bars[0].0.subject),
+            format!("{}: how much faster than {against}", table.title),
             (FONT, 22),
         )
         .margin(12)
@@ -78,7 +78,7 @@ fn bars(results: &Results, table: &Table, meter: Meter, svg: &mut String) -> Res
         .x_labels(right.ceil() as usize - left.floor() as usize + 1)
         .x_label_formatter(&|x| format!("{}×", (x.exp2() * 100.0).round() / 100.0))
         .x_desc(format!(
-            "its {measure} ÷ ours ({}); further right is better{}",
+            "the peer's {measure} ÷ ours ({}); further right is better{}",
             meter.name,
             if judged {
                 ", and | marks the target"
