@@ -33,7 +33,7 @@ pub(crate) struct Peer {
     chase: Option<unsafe extern "C" fn(Data, *const u64, usize, u64) -> u64>,
 }
 
-// SAFETY: `peer.h` declares these as constants with the layout of `Peer`.
+// `peer.h` declares these as constants with the layout of `Peer`.
 unsafe extern "C" {
     pub(crate) safe static maple_peer: Peer;
     pub(crate) safe static capi_peer: Peer;
