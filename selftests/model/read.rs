@@ -38,14 +38,17 @@ impl<S: DerefMut<Target = [Item]>> Model<S> {
             items.clone().next_back()
         );
 
-        let (mut entries, mut rng) = (view.iter(first..=last).map(T::item), Rng(seed));
+        let (mut entries, mut rng) = (view.iter(first..=last), Rng(seed));
         let backward = rng.pick([0, 1, 2, 4]);
         // The extra steps show that both ends stay finished.
         for _ in 0..items.len() + 3 {
             if rng.below(4) < backward {
-                ensure_eq!(entries.next_back(), items.next_back());
+                ensure_eq!(entries.next_back().map(T::item), items.next_back());
+            } else if rng.one_in(16) {
+                let n = rng.below(40) as usize;
+                ensure_eq!(entries.nth(n).map(T::item), items.nth(n));
             } else {
-                ensure_eq!(entries.next(), items.next());
+                ensure_eq!(entries.next().map(T::item), items.next());
             }
         }
         Ok(())

@@ -62,6 +62,13 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
         leaf.is_still(self.version).then_some(entry)
     }
 
+    /// Passes over up to `most` entries of the leaf, and returns how many. They count only if
+    /// [`Scan::next`] then returns an entry, which is of the same leaf.
+    #[inline(always)]
+    pub(crate) fn pass(&mut self, most: usize) -> usize {
+        self.slots.pass(most)
+    }
+
     /// Moves to the leaf's sibling, and returns its first slot.
     #[inline(always)]
     fn next_leaf(&mut self) -> Option<usize> {
