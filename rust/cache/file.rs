@@ -16,7 +16,10 @@ use kernel::{
     new_mutex,
     prelude::*,
     processor::cpu_relax,
-    sync::{atomic::Atomic, rcu, Arc, Mutex},
+    sync::{
+        atomic::{Acquire, Atomic, Release},
+        rcu, Arc, Mutex,
+    },
 };
 
 /// What a [`Cache`](super::Cache) shares with the hands that sweep it.
@@ -26,6 +29,8 @@ pub(super) struct File {
     pub(super) mapping: Mapping,
     /// Its pages of space: those in the store, and the folios that are not.
     pub(super) used: Atomic<u64>,
+    /// The pages of its folios. It changes only under the tree lock.
+    resident: Atomic<u64>,
     #[pin]
     pub(super) tree: MapleTree<Slot>,
     #[pin]
@@ -82,10 +87,24 @@ impl File {
             common,
             mapping,
             used: Atomic::new(0),
+            resident: Atomic::new(0),
             tree <- MapleTree::from_tree(Tree::with_readers().merging_with(GFP_KERNEL_ACCOUNT)),
             io <- new_mutex!(Io::default()),
         });
         Arc::pin_init(file, GFP_KERNEL_ACCOUNT)
+    }
+
+    /// The pages of its folios. The acquire pairs with `set_resident`: one that has been taken off
+    /// the count is out of the tree.
+    #[inline]
+    pub(super) fn resident(&self) -> u64 {
+        self.resident.load(Acquire)
+    }
+
+    /// The caller holds the tree lock, and has changed the tree.
+    #[inline]
+    pub(super) fn set_resident(&self, pages: u64) {
+        self.resident.store(pages, Release);
     }
 
     /// Takes `pages` of the pool's space.
@@ -178,5 +197,35 @@ impl File {
             left -= 1;
         }
         found
+    }
+
+    /// Finds where the first `limit` entries of `window` end, without a look at each.
+    ///
+    /// For a caller that removes any shadow, and knows that there is no folio to take. It gets an
+    /// upper bound for their pages, and no age.
+    pub(super) fn measure(&self, window: &Range<u64>, limit: u64) -> Found {
+        let guard = rcu::read_lock();
+        let ends = self.tree.read(&guard).and_then(|view| {
+            let full = view
+                .iter(window.clone())
+                .nth(limit.saturating_sub(1) as usize);
+            let last = full.or_else(|| view.last(window.clone()))?;
+            Some((
+                view.first(window.clone())?.first..indices(&last).end,
+                full.is_some(),
+            ))
+        });
+        let (extent, full) = ends.unwrap_or((window.start..window.start, false));
+        Found {
+            span: window.start..if full {
+                extent.end.min(window.end)
+            } else {
+                window.end
+            },
+            pages: extent.end.saturating_sub(extent.start),
+            oldest: 0,
+            ragged: extent.start < window.start || extent.end > window.end,
+            left_out: 0,
+        }
     }
 }

@@ -131,19 +131,22 @@ impl Cache {
     /// Puts a new folio where there is nothing but shadows.
     fn insert(&self, folio: &LockedFolio, index: u64, effort: Effort) -> Result {
         self.pool.common.may_allocate()?;
-        self.file.mapping.attach(folio, index);
-        let place = folio.indices();
-        // Dropping the slot detaches the folio again.
-        let slot = Slot::folio(Folio::clone(folio));
-        let counters = self.pool.counters();
-        let shadows = self.file.tree.write(slot, effort.flags(), |tree, slot| {
-            add(&counters.lock_acquisitions, 1);
-            let replaced = tree.view().iter(place.clone());
-            let shadows = replaced
-                .map(|entry| overlap(&indices(&entry), &place))
-                .sum();
-            tree.store(place.clone(), slot, effort.flags())?;
-            Ok(shadows)
+        let (file, counters) = (&self.file, self.pool.counters());
+        let shadows = self.pool.persist(effort, |effort| {
+            file.mapping.attach(folio, index);
+            let place = folio.indices();
+            // If the slot is refused, dropping it detaches the folio again.
+            let slot = Slot::folio(Folio::clone(folio));
+            Ok(file.tree.write(slot, effort.flags(), |tree, slot| {
+                add(&counters.lock_acquisitions, 1);
+                let replaced = tree.view().iter(place.clone());
+                let shadows = replaced
+                    .map(|entry| overlap(&indices(&entry), &place))
+                    .sum();
+                tree.store(place.clone(), slot, effort.flags())?;
+                file.set_resident(file.resident() + folio.pages());
+                Ok(shadows)
+            })?)
         })?;
         add(&counters.pages, folio.pages());
         add(&counters.refaults, shadows);

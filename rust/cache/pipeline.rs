@@ -106,7 +106,11 @@ impl File {
         outcome: &mut Outcome,
     ) -> Found {
         let mut batch = FolioBatch::new();
-        let found = self.gather(window, limit, &mut batch);
+        let found = if policy.forces() && self.resident() == 0 {
+            self.measure(window, limit)
+        } else {
+            self.gather(window, limit, &mut batch)
+        };
         outcome.kept += found.left_out;
 
         let wait = if policy.forces() {
@@ -166,6 +170,7 @@ impl File {
                 self.leave_shadows(&mut tree, folios, tally.pages);
             }
         }
+        self.set_resident(self.resident() - tally.pages);
         drop(tree);
 
         self.account(&tally);

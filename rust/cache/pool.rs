@@ -211,11 +211,37 @@ impl Pool {
     /// Allocates a folio of zeros, which pressure on its cgroup can evict.
     pub(super) fn new_folio(&self, order: u32, effort: Effort) -> Result<Folio> {
         self.common.may_allocate()?;
-        let folio = Folio::zeroed(order, effort)?;
-        if let Some(shrinker) = &self.shrinker {
-            shrinker.watch(&folio, effort)?;
+        self.persist(effort, |effort| {
+            let folio = Folio::zeroed(order, effort)?;
+            if let Some(shrinker) = &self.shrinker {
+                shrinker.watch(&folio, effort)?;
+            }
+            Ok(folio)
+        })
+    }
+
+    /// Repeats an allocation for as long as it fails but makes the pool evict.
+    ///
+    /// The page allocator judges by its LRU lists whether more reclaim would help. These folios are
+    /// on none, so it would give up, or kill, with most of memory clean.
+    pub(super) fn persist<T>(
+        &self,
+        effort: Effort,
+        mut allocate: impl FnMut(Effort) -> Result<T>,
+    ) -> Result<T> {
+        const ATTEMPTS: u32 = 16;
+        if self.shrinker.is_some() && matches!(effort, Effort::Patient | Effort::Insistent) {
+            let evictions = || self.counters().evictions.load(Relaxed);
+            for _ in 0..ATTEMPTS {
+                let before = evictions();
+                match allocate(Effort::Patient) {
+                    Err(_) if evictions() != before => {}
+                    Err(_) if effort == Effort::Insistent => break,
+                    result => return result,
+                }
+            }
         }
-        Ok(folio)
+        allocate(effort)
     }
 }
 

@@ -61,11 +61,11 @@ impl File {
             Some(store) => store,
             none => none.insert(backing.create()?),
         };
-        let size = self.mapping.size();
         for folio in run {
             folio.mark_clean();
-            // A mapping can write past the end of the file, and that must not come back.
-            folio.zero(size..u64::MAX);
+            // A mapping can write past the end of the file, and that must not come back. The size
+            // is read only now that no mapping can write, since the file may be growing.
+            folio.zero(self.mapping.size()..u64::MAX);
         }
         let written = store.write(first.index(), run);
         for folio in run {

@@ -85,17 +85,12 @@ impl Folder {
     }
 
     fn create_file(&self) -> Result<SparseFile> {
-        // Direct I/O keeps a second copy of each page out of memory.
-        self.worker
-            .run(|| match self.open_file(bindings::O_DIRECT) {
-                Err(EINVAL) => self.open_file(0),
-                opened => opened,
-            })
+        self.worker.run(|| self.open_file())
     }
 
-    fn open_file(&self, flags: u32) -> Result<SparseFile> {
+    fn open_file(&self) -> Result<SparseFile> {
         // With `O_EXCL`, the file can never be given a name.
-        let flags = flags | bindings::O_RDWR | bindings::O_EXCL;
+        let flags = bindings::O_RDWR | bindings::O_EXCL;
         let flags = flags | bindings::O_LARGEFILE | bindings::O_NOATIME;
         let (mount, mode) = (self.path.mnt, bindings::S_IFREG as u16 | 0o600);
         // SAFETY: By the invariant the path is valid. The right to write is given back.
@@ -106,6 +101,14 @@ impl Folder {
             bindings::mnt_drop_write(mount);
             from_err_ptr(file)?
         };
+        // SAFETY: Nobody else has the file yet. This is what `F_SETFL` does.
+        unsafe {
+            // Direct I/O keeps a second copy of each page out of memory.
+            if (*file).f_mode & bindings::FMODE_CAN_ODIRECT != 0 {
+                (*file).f_flags |= bindings::O_DIRECT;
+                (*file).f_iocb_flags |= bindings::IOCB_DIRECT;
+            }
+        }
         // INVARIANT: It was just opened.
         Ok(SparseFile {
             file,

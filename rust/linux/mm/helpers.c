@@ -11,6 +11,7 @@
 #include <linux/shrinker.h>
 #include <linux/swap.h>
 
+static const gfp_t MAPLE_RS_CONST___GFP_NOMEMALLOC = __GFP_NOMEMALLOC;
 static const gfp_t MAPLE_RS_CONST___GFP_NORETRY = __GFP_NORETRY;
 static const gfp_t MAPLE_RS_CONST___GFP_RETRY_MAYFAIL = __GFP_RETRY_MAYFAIL;
 static const gfp_t MAPLE_RS_CONST___GFP_HARDWALL = __GFP_HARDWALL;

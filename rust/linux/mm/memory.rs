@@ -14,9 +14,9 @@ pub fn total_pages() -> u64 {
 }
 
 /// How hard an allocation tries. Each kind is charged to the caller's cgroup.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Effort {
-    /// Does not sleep.
+    /// Does not sleep, and even in reclaim leaves the reserves alone.
     Instant,
     /// For what one can do without, such as pages read ahead.
     Light,
@@ -31,7 +31,7 @@ impl Effort {
         const ACCOUNT: u32 = bindings::GFP_KERNEL_ACCOUNT & !bindings::GFP_KERNEL;
         const QUIET: u32 = bindings::GFP_KERNEL_ACCOUNT | bindings::__GFP_NOWARN;
         match self {
-            Self::Instant => bindings::GFP_NOWAIT | ACCOUNT,
+            Self::Instant => bindings::GFP_NOWAIT | bindings::__GFP_NOMEMALLOC | ACCOUNT,
             Self::Light => QUIET | bindings::__GFP_NORETRY,
             Self::Patient => QUIET | bindings::__GFP_RETRY_MAYFAIL,
             Self::Insistent => bindings::GFP_KERNEL_ACCOUNT,

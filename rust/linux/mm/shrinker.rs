@@ -12,10 +12,15 @@ use core::ptr;
 use kernel::{
     container_of,
     error::to_result,
+    page::PAGE_SIZE,
     prelude::*,
     sync::{rcu, Arc},
     types::Opaque,
 };
+
+/// The least that one scan covers. The page allocator does not count these folios as reclaimable,
+/// so it calls the OOM killer unless a single round of reclaim lifts it above its watermark.
+const SCAN_BYTES: usize = 4 << 20;
 
 /// What a scan did.
 pub(crate) struct Scan {
@@ -82,6 +87,7 @@ impl<T: Reclaim> Shrinker<T> {
             ))
             .inspect_err(|_| bindings::shrinker_free(shrinker))?;
             bindings::init_work(state.work.get(), Some(Self::launder));
+            (*shrinker).batch = (SCAN_BYTES / PAGE_SIZE) as c_long;
             (*shrinker).count_objects = Some(Self::count);
             (*shrinker).scan_objects = Some(Self::scan);
             (*shrinker).private_data = ptr::from_ref(&*state).cast_mut().cast();
