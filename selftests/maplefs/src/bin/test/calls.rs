@@ -79,27 +79,28 @@ fn names_and_links_work(kind: Kind) {
 fn permissions_are_enforced(kind: Kind) {
     let mount = kind.mount("");
     let (file, _) = filled(&mount, 10);
-    file.set_permissions(Permissions::from_mode(0o4646))
+    file.set_permissions(Permissions::from_mode(0o4666))
         .unwrap();
     let user = spawn(|| {
+        std::env::set_current_dir(&mount.folder).unwrap();
         // SAFETY: It takes no pointer.
         check(unsafe { libc::setuid(1000) }).unwrap();
         File::options()
             .append(true)
-            .open(mount.path("file"))
+            .open("file")
             .unwrap()
             .write_all(b"x")
             .unwrap();
-        assert_fails(fs::remove_file(mount.path("file")), libc::EPERM);
-        let own = mount.create("own");
+        assert_fails(fs::remove_file("file"), libc::EPERM);
+        let own = File::create("own").unwrap();
         assert_eq!(own.metadata().unwrap().uid(), 1000);
         own.set_permissions(Permissions::from_mode(0o200)).unwrap();
-        assert_fails(fs::read(mount.path("own")), libc::EACCES);
+        assert_fails(fs::read("own"), libc::EACCES);
     });
     assert_eq!(wait(user), 0);
     assert_eq!(
         file.metadata().unwrap().mode() & 0o7777,
-        0o646,
+        0o666,
         "a write drops set-user-ID"
     );
 }

@@ -143,6 +143,8 @@ fn a_locked_page_stays(kind: Kind) {
     (0..3).for_each(|_| shrink());
     assert_eq!(mount.counter("evictions"), 0);
     drop(map);
+    // The kernel unlocks pages in batches, one for each CPU, and this flushes them.
+    fs::write("/proc/sys/vm/drop_caches", "1").unwrap();
     mount.evict_all();
 }
 

@@ -4,7 +4,12 @@
 
 use crate::{assert_fails, assert_holds, calls::used, filled, pattern, spawn, tests, wait, Kind};
 use maplefs_selftests::{check, fallocate, page, read, shrink, Mount, MIB};
-use std::{fs, os::unix::fs::FileExt, process, thread, time::Duration};
+use std::{
+    fs::{self, File},
+    os::unix::fs::FileExt,
+    process, thread,
+    time::Duration,
+};
 
 tests! {
     &[Kind::Plain] => [
@@ -20,7 +25,11 @@ tests! {
 }
 
 /// A new memory cgroup, which this process is in until it is dropped.
-pub(crate) struct Cgroup(String);
+pub(crate) struct Cgroup {
+    folder: String,
+    /// The way out, opened beforehand: in a full cgroup, opening it would call the OOM killer.
+    exit: File,
+}
 
 impl Cgroup {
     const ROOT: &str = "/sys/fs/cgroup";
@@ -30,20 +39,21 @@ impl Cgroup {
         fs::write(format!("{}/cgroup.subtree_control", Self::ROOT), "+memory").unwrap();
         fs::create_dir(&folder).unwrap();
         fs::write(format!("{folder}/memory.max"), limit.to_string()).unwrap();
+        let exit = File::create(format!("{}/cgroup.procs", Self::ROOT)).unwrap();
         fs::write(format!("{folder}/cgroup.procs"), "0").unwrap();
-        Self(folder)
+        Self { folder, exit }
     }
 
     fn usage(&self) -> u64 {
-        let text = fs::read_to_string(format!("{}/memory.current", self.0)).unwrap();
+        let text = fs::read_to_string(format!("{}/memory.current", self.folder)).unwrap();
         text.trim().parse().unwrap()
     }
 }
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
-        fs::write(format!("{}/cgroup.procs", Self::ROOT), "0").unwrap();
-        fs::remove_dir(&self.0).unwrap();
+        self.exit.write_all_at(b"0", 0).unwrap();
+        fs::remove_dir(&self.folder).unwrap();
     }
 }
 
@@ -211,7 +221,7 @@ fn a_fatal_signal_ends_a_long_allocation(kind: Kind) {
 pub(crate) mod injection {
     use super::*;
     use maplefs_selftests::Map;
-    use std::{fs::File, io, os::unix::fs::symlink};
+    use std::{io, os::unix::fs::symlink};
 
     tests! {
         Kind::MAPLEFS => [each_allocation_of_a_call_can_fail, each_allocation_of_a_mount_can_fail];

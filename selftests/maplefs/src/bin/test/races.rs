@@ -2,7 +2,7 @@
 
 //! Truncation and holes, racing faults, reads, writes and eviction.
 //!
-//! Each race lasts `RACE_MS` milliseconds (500), and at least a few rounds.
+//! Each race lasts `RACE_MS` milliseconds (500), and at least a few rounds. `SEED` varies it.
 
 use crate::{assert_fails, tests, Kind};
 use fastrand::Rng;
@@ -39,9 +39,16 @@ fn race(kind: Kind, mount: &Mount, file: &File, rivals: &[Rival], mut main: impl
     impl Drop for Stop<'_> {
         fn drop(&mut self) {
             self.0.store(true, Relaxed);
+            if thread::panicking() {
+                eprintln!("SEED={}", env::var("SEED").unwrap_or("0".into()));
+            }
         }
     }
-    let length = env::var("RACE_MS").map_or(500, |text| text.parse().expect("RACE_MS"));
+    let setting = |name| env::var(name).ok().map(|text| text.parse().expect(name));
+    let (length, seed) = (
+        setting("RACE_MS").unwrap_or(500),
+        setting("SEED").unwrap_or(0),
+    );
     let evict = |_: &mut Rng| {
         file.sync_all().unwrap();
         shrink();
@@ -53,7 +60,7 @@ fn race(kind: Kind, mount: &Mount, file: &File, rivals: &[Rival], mut main: impl
             .iter()
             .copied()
             .chain(backed.then_some(&evict as Rival))
-            .zip(1..)
+            .zip(seed + 1..)
         {
             let stop = Stop(&stop);
             scope.spawn(move || {
@@ -63,7 +70,7 @@ fn race(kind: Kind, mount: &Mount, file: &File, rivals: &[Rival], mut main: impl
                 }
             });
         }
-        let (stop, mut random) = (Stop(&stop), Rng::with_seed(0));
+        let (stop, mut random) = (Stop(&stop), Rng::with_seed(seed));
         for round in 0.. {
             main(&mut random);
             // A race that eviction never joined would prove less than it says.
