@@ -131,8 +131,11 @@ pub fn run(tier: Tier) -> Result<u8> {
 
 fn host_tests(tier: Tier, filter: Option<&str>) -> Result<Results> {
     note("running the host tests");
-    let mut cargo = cmd!("cargo", "test", "--workspace", "--no-fail-fast", "--");
+    let mut cargo = cmd!("cargo", "test", "--workspace", "--no-fail-fast");
     cargo
+        // It would bring in the plotting library.
+        .args((tier == Tier::Quick).then_some("--exclude=maple-bench"))
+        .arg("--")
         .args(filter)
         .args((tier == Tier::All).then_some("--include-ignored"));
     let output = cargo
