@@ -245,19 +245,22 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
         });
         let (old, height) = match (build(&plan, &new, pool), plan.parent) {
             (Some(new), Some((parent, rank))) => {
-                let old = parent.child(rank);
+                let (old, height) = (parent.child(rank), plan.above.len());
                 parent.replace_child(rank, new);
-                let height = plan.above.len();
                 unmeasure(path.iter().take(path.len() - height), left.edge);
+                self.walker.climb(height);
                 (Top::Node(old), height)
             }
             (new, _) => {
-                let old = root.get();
+                let (old, height) = (root.get(), path.len());
                 root.set(new.map_or(Top::Bare(None), Top::Node));
-                (old, path.len())
+                self.walker.reset();
+                if let Some(Link::Inner(new)) = new {
+                    self.walker.trail.enter(new);
+                }
+                (old, height)
             }
         };
-        self.walker.reset();
         if let Top::Node(old) = old {
             let replaced = |depth| plan.replaced(height.saturating_sub(depth));
             self.free(
@@ -301,7 +304,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
                 }
             };
             match self.reclaim {
-                // SAFETY: The node is unlinked, the walker has been reset, and the visit is done
+                // SAFETY: The node is unlinked, the walker has forgotten it, and the visit is done
                 // with it. By the contract of `Editor::new`, nothing else refers to it.
                 Reclaim::Now => unsafe { E::free_node(link.node().into()) },
                 // SAFETY: As above, except for readers that have begun.

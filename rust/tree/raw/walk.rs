@@ -172,6 +172,15 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
         self.trail.forget();
     }
 
+    /// Forgets the leaf, and the `levels` ancestors next to it.
+    #[inline(always)]
+    pub(super) fn climb(&mut self, levels: usize) {
+        self.place.leaf = None;
+        for _ in 0..levels {
+            self.trail.leave();
+        }
+    }
+
     /// Moves from nowhere to where `other` is.
     #[inline(always)]
     pub(crate) fn follow(&mut self, other: &Walker<'a, E, impl Trail<'a, E>>) {

@@ -122,7 +122,7 @@ fn a_call_of_one_store_allocates_no_node_that_it_does_not_use() {
 }
 
 #[test]
-fn a_store_that_splits_nodes_reuses_the_walk_and_a_move_walks_twice() {
+fn calls_that_split_and_merge_nodes_reuse_the_walk() {
     let mut space: Space = empty(()).unwrap();
     space.map(fixed(4000..4001), &WRITE, ()).unwrap();
     let (mut splits, mut moves_that_split) = (0, 0);
@@ -131,8 +131,8 @@ fn a_store_that_splits_nodes_reuses_the_walk_and_a_move_walks_twice() {
         assert_eq!(counts.walks, 1);
         splits += usize::from(counts.nodes > 0);
     }
-    // Every fourth region, so that no leaf gets sparse enough to merge, which is a store of its own.
-    for page in (2..2000).step_by(8) {
+    // All regions but one, so that their leaves get sparse and merge.
+    for page in (2..2000).step_by(2) {
         let to = Relocate::To((2048 + page) * PAGE);
         let counts = cost(&mut space, Call::Remap(page * PAGE, PAGE, PAGE, to));
         assert!(counts.walks <= 2, "{counts:?}");
