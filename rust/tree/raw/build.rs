@@ -4,6 +4,7 @@
 
 use super::leaf::Leaf;
 use super::node::{Child, Inner, Kind, Root, Top};
+use super::order::Remaining;
 use super::pool::Pool;
 use super::stack::Stack;
 use super::visit::Visit;
@@ -95,7 +96,7 @@ impl<E: Env> Stacker<E> {
     }
 
     /// Adds the ranges of another tree, with the words that `convert` makes, to a stacker that is
-    /// empty. If that fails, it holds those made so far. That tree's writers must be excluded.
+    /// empty and is then only finished. If that fails, it holds those made so far. That tree's writers must be excluded.
     #[inline(always)]
     pub(crate) fn copy<X: From<Error>>(
         &mut self,
@@ -112,15 +113,18 @@ impl<E: Env> Stacker<E> {
             }
             Top::Node(top) => top,
         };
-        let mut result = Ok(());
+        let first = self.next_leaf().ok_or(Error::NoMemory)?;
+        // The open leaf stays in registers, and `self.leaf` catches up when it is needed.
+        let (mut open, mut result) = (*self.leaf.insert(first), Ok(()));
         top.visit_all(
             #[inline(always)]
             |visit| {
                 if let (Visit::Leaf(leaf, _), true) = (visit, result.is_ok()) {
-                    result = self.copy_leaf(leaf, &mut convert);
+                    result = self.copy_leaf(leaf, &mut open, &mut convert);
                 }
             },
         );
+        self.leaf = Some(open);
         result
     }
 
@@ -128,28 +132,20 @@ impl<E: Env> Stacker<E> {
     fn copy_leaf<X: From<Error>>(
         &mut self,
         from: Leaf<'_, E>,
+        open: &mut Open<Leaf<'static, E>>,
         convert: &mut impl FnMut(RawEntry) -> Result<u64, X>,
     ) -> Result<(), X> {
-        let (mut start, len) = (0, from.len());
-        while start < len {
-            let mut leaf = match self.leaf {
-                Some(leaf) if leaf.len < Leaf::<E>::CAPACITY => leaf,
-                _ => {
-                    let leaf = self.next_leaf().ok_or(Error::NoMemory)?;
-                    *self.leaf.insert(leaf)
-                }
-            };
-            let end = len.min(start + (Leaf::<E>::CAPACITY - leaf.len));
-            let copied = from.items(start, end).try_for_each(|entry| {
-                leaf.push(Entry {
-                    value: convert(entry)?,
-                    ..entry
-                });
-                Ok::<(), X>(())
-            });
-            self.leaf = Some(leaf);
-            copied?;
-            (self.end, start) = (leaf.node.end_of(leaf.len.wrapping_sub(1)), end);
+        let mut slots = Remaining::<false>::all(from.order());
+        while let Some(slot) = slots.next() {
+            if open.len >= Leaf::<E>::CAPACITY {
+                (self.leaf, self.end) = (Some(*open), open.node.end_of(Leaf::<E>::CAPACITY - 1));
+                let next = self.next_leaf().ok_or(Error::NoMemory)?;
+                *open = Open { len: 0, ..next };
+                self.leaf = Some(*open);
+            }
+            let entry = from.entry(slot);
+            let value = convert(entry)?;
+            open.push(Entry { value, ..entry });
         }
         Ok(())
     }
@@ -162,7 +158,8 @@ impl<E: Env> Stacker<E> {
             pool.fill(1, self.flags);
             return Open::new(&mut pool, 0);
         };
-        let is_full = |open: &&Open<_>| open.len + 1 == Inner::<E>::CAPACITY;
+        let (max, min) = (self.end, self.end.wrapping_add(1));
+        let is_full = |open: &&Open<_>| open.len == Inner::<E>::CAPACITY - 1;
         let full = self.above.iter().take_while(is_full).count();
         let new_root = full == self.above.len();
         if full == MAX_DEPTH || !pool.fill(1 + full + usize::from(new_root), self.flags) {
@@ -171,7 +168,6 @@ impl<E: Env> Stacker<E> {
         if new_root {
             self.above.push(Open::new(&mut pool, 0)?);
         }
-        let (max, min) = (self.end, self.end.wrapping_add(1));
         let mut child = leaf.seal(max);
         for (level, open) in self.above.iter_mut().enumerate() {
             open.push(child);

@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 use super::leaf::Leaf;
-use super::node::{Inner, Link};
+use super::node::{Inner, Kind, Link};
 use super::stack::Stack;
 use crate::tree::Env;
 
@@ -38,13 +38,19 @@ impl<'a, E: Env> Link<'a, E> {
                 Link::Leaf(leaf) => each(Visit::Leaf(leaf, seat)),
                 Link::Inner(inner) => {
                     each(Visit::Enter(inner, seat));
-                    let ((min, max), (low, high)) = (inner.bounds(), window(levels.len() + 1));
-                    let rank = |index: u64| inner.search(index.max(min).min(max));
-                    levels.push((
-                        inner,
-                        rank(low),
-                        rank(high) + u32::from(low <= max && min <= high),
-                    ));
+                    let ((min, max), (low, high)) =
+                        (inner.bounds(), window(levels.len().wrapping_add(1)));
+                    let start = if low <= min {
+                        0
+                    } else {
+                        inner.search(low.min(max))
+                    };
+                    let end = match high {
+                        _ if low > max || high < min => start,
+                        _ if high >= max => inner.len(),
+                        _ => inner.search(high).wrapping_add(1),
+                    };
+                    levels.push((inner, start, end));
                 }
             }
             loop {
@@ -52,7 +58,7 @@ impl<'a, E: Env> Link<'a, E> {
                     None => return,
                     Some((inner, next, end)) if *next < *end => {
                         (link, seat) = (inner.child(*next), Some((*inner, *next)));
-                        *next += 1;
+                        *next = next.wrapping_add(1);
                         if let Some(Link::Leaf(leaf)) = (*next < *end).then(|| inner.child(*next)) {
                             leaf.prefetch();
                         }
