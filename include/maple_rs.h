@@ -52,11 +52,13 @@
 #define mas_nomem_nofail	maple_rs_mas_nomem_nofail
 #define mas_destroy		maple_rs_mas_destroy
 
+#ifdef CONFIG_DEBUG_MAPLE_TREE
 #define mt_dump			maple_rs_mt_dump
 #define mt_validate		maple_rs_mt_validate
 #define mt_cache_shrink		maple_rs_mt_cache_shrink
 #define mas_dump		maple_rs_mas_dump
 #define mas_wr_dump		maple_rs_mas_wr_dump
+#endif
 
 /*
  * vma_lookup(), vma_find() and their kin in <linux/mm.h> are inline, and search

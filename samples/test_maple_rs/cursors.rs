@@ -30,7 +30,7 @@ pub(crate) fn check_find(tree: &Subject) -> Result {
         let mut cursor = view.resume(paused);
         check(cursor.next(MAX), expected.map(single));
         paused = cursor.pause();
-        if let Some(index) = expected.filter(|&index| 4 <= index && index < MAX) {
+        if let Some(index) = expected.filter(|index| (4..MAX).contains(index)) {
             check(view.first(index / 2 + 1..), Some(single(index)));
             check(view.first(index / 2 + 1..index), None);
         }

@@ -145,7 +145,7 @@ mod tests {
         let (drops, revived) = (borrowed.0.load(Relaxed), borrowed.try_share());
         drop(guard);
         assert!(drops == 0 && revived.is_none());
-        Kernel::wait_for_values();
+        rcu::rcu_barrier();
         assert_eq!(DROPS.load(Relaxed), 1);
         Ok(())
     }

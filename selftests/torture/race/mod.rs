@@ -215,7 +215,7 @@ pub fn race(seed: u64, seconds: i64, validate: bool) -> Result {
     race.attempt(|| race.arenas.iter().try_for_each(Arena::validate));
     let passed = !race.failed.load(Relaxed) && race.all_took_part();
     drop(race);
-    Kernel::wait_for_values();
+    kernel::sync::rcu::rcu_barrier();
     let leaked = LIVE_VALUES.load(Relaxed);
     if !passed || leaked > 0 {
         pr_err!("the race FAILED with seed={seed}; {leaked} values leaked\n");

@@ -98,7 +98,7 @@ pub fn run(tier: Tier) -> Result<u8> {
     let filter = settings::get("FILTER");
     let mut suites = Suite::all()?;
     match filter.as_deref() {
-        None => suites.retain(|suite| suite.tier <= tier),
+        None | Some("guest") => suites.retain(|suite| suite.tier <= tier),
         Some("host") => suites.clear(),
         Some(filter) => suites.retain_mut(|suite| suite.select(filter)),
     }
