@@ -202,8 +202,8 @@ fn write_and_verify(mount: &Mount, size: u64) {
     }
     assert_eq!(used(&file), size);
     assert!(mount.counter("evictions") * page() >= size);
-    // Those older than the size of memory go, and each lap of the shrinker adds at most that many.
-    assert!(mount.counter("shadows") * page() <= size / 2);
+    // Those older than the size of memory go; a lap of the shrinker adds that many and a batch.
+    assert!(mount.counter("shadows") * page() <= size * 5 / 8);
 }
 
 /// 8 MiB, or more where pages are large.
