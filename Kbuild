@@ -6,9 +6,9 @@ users := $(patsubst $(src)/%/Kbuild,%, \
 
 # ONLY names the folders to build beside rust/; ONLY=rust is maple_rs.ko alone.
 ifneq ($(ONLY),)
-unknown := $(filter-out rust $(notdir $(users)),$(ONLY))
-$(if $(unknown),$(error ONLY=$(unknown) is none of: rust $(notdir $(users))))
-users := $(filter $(addprefix %/,$(ONLY)),$(users))
+unknown := $(filter-out rust samples selftests $(notdir $(users)),$(ONLY))
+$(if $(unknown),$(error ONLY=$(unknown) is none of: rust samples selftests $(notdir $(users))))
+users := $(filter $(addprefix %/,$(ONLY)) $(addsuffix /%,$(ONLY)),$(users))
 endif
 
 obj-m += rust/ $(addsuffix /,$(users))

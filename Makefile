@@ -30,7 +30,8 @@ Housekeeping:
 
 Variables:
   ARCH=x86_64|powerpc|um  FLAVOR=stock|debug|dropin|debug-dropin
-  ONLY='FOLDER…'   build only these of samples/ and selftests/; ONLY=rust is none
+  ONLY='FOLDER…'   the modules to build: samples, selftests, a folder in them, or rust for none.
+                   exec, shell, gdb and paths default to samples
   MEMORY=MiB  CPUS=N  DISK=MiB  CMDLINE='…'  PROGRAMS='fsx fio stress-ng'   the guest
   TIMEOUT=SECONDS  after which a guest counts as hung (300)
   ALLOW=TEXT       a complaint in the kernel's log that is expected

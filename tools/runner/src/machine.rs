@@ -53,15 +53,17 @@ impl Machine {
         })
     }
 
-    /// The machine that `ARCH`, `FLAVOR` and `ONLY` ask for.
+    /// The machine that `ARCH`, `FLAVOR` and `ONLY` ask for. The selftests take most of a build's
+    /// time, so by default it has the samples alone.
     pub fn from_settings() -> Result<Self> {
-        Self::with_chosen_modules(Target::from_settings()?)
+        Self::with_chosen_modules(Target::from_settings()?, &["samples"])
     }
 
-    /// Like [`Machine::build`], with the folders that `ONLY` names.
-    pub fn with_chosen_modules(target: Target) -> Result<Self> {
+    /// Like [`Machine::build`], with the folders that `ONLY` names, or else `default`.
+    pub fn with_chosen_modules(target: Target, default: &[&str]) -> Result<Self> {
         let only = settings::words("ONLY")?;
-        Self::build(target, &only.iter().map(String::as_str).collect::<Vec<_>>())
+        let only: Vec<_> = only.iter().map(String::as_str).collect();
+        Self::build(target, if only.is_empty() { default } else { &only })
     }
 
     /// The variables with which another module is built against this one.

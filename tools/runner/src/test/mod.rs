@@ -123,7 +123,7 @@ pub fn run(tier: Tier) -> Result<u8> {
         report.add("host", &results, start.elapsed());
     }
     for target in targets {
-        let machine = Machine::with_chosen_modules(target)?;
+        let machine = Machine::with_chosen_modules(target, &[])?;
         run_suites(&machine, suites_for(target).collect(), &mut report)?;
     }
     Ok(report.finish())
