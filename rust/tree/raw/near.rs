@@ -25,29 +25,38 @@ impl<'a, E: Env> Walker<'a, E, ()> {
     /// Also says whether an entry ends at `edge`, or begins there if this goes back.
     #[inline(always)]
     pub(crate) fn beyond<const BACK: bool>(&mut self, edge: u64) -> Option<(RawEntry, bool)> {
-        let place = &mut self.place;
-        let (leaf, rank) = (place.leaf?, place.rank);
-        let slot = place.order.slot(rank);
-        let mut arrive = |rank: u32, from_entry| {
-            let entry = leaf.entry_at(place.order, rank)?;
-            let is_beyond = match BACK {
-                true => entry.last < edge,
-                false => entry.first > edge,
-            };
-            (is_beyond && leaf.is_still(place.version)).then(|| {
-                place.rank = rank;
-                (entry, from_entry)
-            })
-        };
+        let (leaf, rank) = (self.place.leaf?, self.place.rank);
+        let slot = self.place.order.slot(rank);
+        let (before, after) = (rank.wrapping_sub(1), rank.wrapping_add(1));
         match BACK {
-            false if leaf.last(slot) == edge => arrive(rank.wrapping_add(1), true),
-            false => arrive(rank, false),
-            true if slot == END => arrive(rank.wrapping_sub(1), false),
+            false if leaf.last(slot) == edge => Some((self.take::<BACK>(leaf, after, edge)?, true)),
+            false => Some((self.take::<BACK>(leaf, rank, edge)?, false)),
+            true if slot == END => Some((self.take::<BACK>(leaf, before, edge)?, false)),
             true => match leaf.first(slot) {
                 first if first < edge => None,
-                first => arrive(rank.wrapping_sub(1), first == edge),
+                first => Some((self.take::<BACK>(leaf, before, edge)?, first == edge)),
             },
         }
+    }
+
+    /// Moves to the entry at `rank`, if it lies beyond `edge` and the leaf has not changed.
+    #[inline(always)]
+    fn take<const BACK: bool>(
+        &mut self,
+        leaf: Leaf<'a, E>,
+        rank: u32,
+        edge: u64,
+    ) -> Option<RawEntry> {
+        let entry = leaf.entry_at(self.place.order, rank)?;
+        let is_beyond = match BACK {
+            true => entry.last < edge,
+            false => entry.first > edge,
+        };
+        if !is_beyond || !leaf.is_still(self.place.version) {
+            return None;
+        }
+        self.place.rank = rank;
+        Some(entry)
     }
 
     /// Moves from the entry that was last found into the hole after it.
