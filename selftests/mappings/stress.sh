@@ -19,6 +19,10 @@ check 'has no C tree' has_no_c_tree
 check 'threads fault while others map and unmap' mappings faults
 check '65,000 mappings fork and exit' mappings many
 for stressor in mmap mremap brk fork vma; do
+	if [ "$stressor" = vma ] && ! stress-ng --stressors | grep -qw vma; then
+		echo "ok $((count += 1)) stress-ng --vma # SKIP $(stress-ng --version) is too old"
+		continue
+	fi
 	check "stress-ng --$stressor" stress-ng --quiet --verify --timeout 10 --oom-avoid \
-		--mmap-bytes 32M --mremap-bytes 32M --brk-bytes 32M "--$stressor" 2
+		--mmap-bytes 32M --mremap-bytes 32M "--$stressor" 2
 done

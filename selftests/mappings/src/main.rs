@@ -6,9 +6,9 @@
 //! all round them. `mappings many` forks and exits with 65,000 mappings.
 
 use std::io::Error;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
-use std::{env, fs, ptr, thread};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use std::{env, fs, panic, process, ptr, thread};
 
 use libc::{MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE};
 use libc::{PROT_NONE, PROT_READ, PROT_WRITE};
@@ -32,11 +32,12 @@ fn map(address: usize, bytes: usize, protection: i32, flags: i32) -> usize {
 }
 
 impl Window {
-    /// Takes `pages` pages at an address far from those that the kernel hands out.
+    /// Takes `pages` pages at an address far from those that the kernel hands out, and from the
+    /// heap, which begins at 1 TiB under powerpc's hash MMU.
     fn new(pages: usize) -> Self {
         // SAFETY: `sysconf` has no precondition.
         let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
-        let start = map(1 << 40, pages * page, PROT_NONE, libc::MAP_FIXED_NOREPLACE);
+        let start = map(1 << 42, pages * page, PROT_NONE, libc::MAP_FIXED_NOREPLACE);
         Self { start, page }
     }
 
@@ -102,21 +103,24 @@ fn faults() {
     // The first page of each cell is stable. The others keep changing, and often merge with it.
     const CELLS: usize = 256;
     const CELL: usize = 32;
+    const ROUNDS: usize = 300;
     const WRITABLE: i32 = PROT_READ | PROT_WRITE;
 
     let window = Window::new(CELLS * CELL);
     window.map(0, CELLS * CELL, WRITABLE);
-    let stop = AtomicBool::new(false);
+    // All go on until each has done its rounds, however slow the machine is.
+    let (behind, start) = (AtomicUsize::new(4), Instant::now());
 
     // Each kind of thread comes in two, which take the even cells and the odd ones.
     let run = |half: usize, work: &(dyn Fn(usize, &mut u64) + Sync)| {
         let (mut state, mut rounds) = (half as u64, 0);
-        while !stop.load(Relaxed) {
+        while behind.load(Relaxed) > 0 || start.elapsed() < Duration::from_secs(10) {
             work(
                 (random(&mut state, CELLS / 2) * 2 + half) * CELL,
                 &mut state,
             );
             rounds += 1;
+            behind.fetch_sub((rounds == ROUNDS).into(), Relaxed);
         }
         rounds
     };
@@ -139,15 +143,9 @@ fn faults() {
     thread::scope(|scope| {
         let faulting = [0, 1].map(|half| scope.spawn(move || run(half, &fault)));
         let mapping = [0, 1].map(|half| scope.spawn(move || run(half, &churn)));
-        thread::sleep(Duration::from_secs(10));
-        stop.store(true, Relaxed);
         let [faults, changes] =
             [faulting, mapping].map(|threads| threads.map(|thread| thread.join().unwrap()));
         println!("{faults:?} faults beside {changes:?} changes");
-        assert!(
-            faults.iter().chain(&changes).all(|&rounds| rounds > 100),
-            "a thread starved"
-        );
     });
 }
 
@@ -183,6 +181,11 @@ fn many() {
 }
 
 fn main() {
+    // One thread's failure must not leave the others waiting for it.
+    panic::set_hook(Box::new(|failure| {
+        eprintln!("{failure}");
+        process::exit(1);
+    }));
     match env::args().nth(1).as_deref() {
         Some("faults") => faults(),
         Some("many") => many(),

@@ -3,10 +3,11 @@
 //! Programs for the guests: Debian's, crates' and this project's own.
 
 use super::{apt::Apt, build_folder, cache, packages};
-use crate::process::{file_name, on_path, Run};
+use crate::process::{file_name, note, on_path, Run};
 use crate::{cmd, Arch, Kernel};
 use anyhow::{ensure, Context, Result};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::{fs, process::Command};
 
 const FSX: &str = "0.3.2";
@@ -18,12 +19,28 @@ pub fn get(name: &str, kernel: &Kernel) -> Result<PathBuf> {
     match name {
         "busybox" => from_debian("busybox-static", None, name, arch),
         "fio" | "stress-ng" => from_debian(name, None, name, arch),
-        // Debian 12's has no vma stressor.
-        "stress-ng-trixie" => from_debian("stress-ng", Some("trixie"), "stress-ng", arch),
+        "stress-ng-trixie" => newer_stress_ng(kernel),
         "fsx" => from_crate(name, FSX, arch),
         "mm-selftests" => super::mm_selftests::get(kernel),
         _ => from_workspace(name, arch),
     }
+}
+
+/// Debian 12's stress-ng has no vma stressor. Where the mirror lacks a newer one, the test of that
+/// stressor says that it was skipped.
+fn newer_stress_ng(kernel: &Kernel) -> Result<PathBuf> {
+    static LACKING: Mutex<Vec<Arch>> = Mutex::new(Vec::new());
+
+    let arch = kernel.target.arch;
+    let mut lacking = LACKING.lock().unwrap_or_else(PoisonError::into_inner);
+    if !lacking.contains(&arch) {
+        if let Ok(folder) = from_debian("stress-ng", Some("trixie"), "stress-ng", arch) {
+            return Ok(folder);
+        }
+        note("the mirror lacks trixie's stress-ng; taking this release's");
+        lacking.push(arch);
+    }
+    get("stress-ng", kernel)
 }
 
 fn triple(arch: Arch) -> String {
