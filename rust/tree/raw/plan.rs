@@ -155,16 +155,18 @@ impl<'a, E: Env> Plan<'a, E> {
     pub(super) fn complete(&mut self, left: &[Inner<'a, E>], right: &[Inner<'a, E>]) -> bool {
         let mut parents = left.iter().copied().zip(right.iter().copied()).rev();
         let leaves = &mut self.leaves;
+        let overflows = leaves.len > Leaf::<E>::CAPACITY;
         let mut next = leaves.settle(parents.next());
 
-        // A leaf that overflows at one end is likely to go on growing there: leave the other full.
+        // Growth tends to go on where it was, so a piece that the edit is not in is left full.
         let capacity = Leaf::<E>::CAPACITY;
-        if leaves.len == capacity + 1 && leaves.before.is_none() && leaves.after.is_none() {
-            if leaves.start == capacity {
-                leaves.first_len = capacity;
-            } else if leaves.start == 0 && leaves.end == 0 {
-                leaves.first_len = 1;
-            }
+        let ahead = leaves.before.map_or(0, Leaf::len) + leaves.start;
+        let behind = leaves.after.map_or(0, Leaf::len) + (leaves.right.len() - leaves.end);
+        let in_two = overflows && leaves.pieces == 2;
+        if in_two && ahead >= capacity && leaves.len > ahead {
+            leaves.first_len = capacity;
+        } else if in_two && behind >= capacity && leaves.len > behind {
+            leaves.first_len = leaves.len - capacity;
         }
 
         let (mut pieces, mut sparse) = (leaves.pieces, leaves.len < Leaf::<E>::MINIMUM);
