@@ -8,7 +8,7 @@ BEGIN {
 	print "module! { type: Examples, name: \"examples_kunit\", description: \"Examples\", license: \"GPL\", }"
 	print "struct Examples;"
 	print "impl kernel::Module for Examples { fn init(_: &'static ThisModule) -> Result<Self> { Ok(Self) } }"
-	print "#[kunit_tests(maple_rs_examples)] mod tests {"
+	print "#[kunit_tests(maple_rs_examples)] mod tests { #[allow(unused_imports)] use super::*;"
 }
 
 { source = FILENAME ~ /\.rs$/ }
