@@ -4,6 +4,7 @@
 #: files selftests/maplefs/fsx.toml selftests/maplefs/verify.fio
 #: disk 2048
 #: cpus 2
+#: timeout 900
 
 report() {
 	name=$1
@@ -30,6 +31,14 @@ on() {
 	[ "$mount" = plain ] || [ "$(counter "$mount" "$moves")" -gt "$before" ]
 }
 
+# 100,000 operations from seed $1 on. fsx never unmaps what it maps to read, so on any file system
+# one long run takes quadratic time, and it is done in parts.
+fsx_in_parts() {
+	for seed in $(seq "$1" $(($1 + 39))); do
+		fsx -f /work/fsx.toml -P /tmp -S "$seed" -N 2500 fsx || return
+	done
+}
+
 # User-Mode Linux can map no larger folio.
 order=2
 [ "$ARCH" != um ] || order=1
@@ -47,9 +56,9 @@ done &
 evictor=$!
 
 echo 1..9
-report fsx-backed on backed refaults fsx -f /work/fsx.toml -P /tmp -S 2 -N 100000 fsx &
+report fsx-backed on backed refaults fsx_in_parts 200 &
 backed=$!
-report fsx-plain on plain refaults fsx -f /work/fsx.toml -P /tmp -S 1 -N 100000 fsx
+report fsx-plain on plain refaults fsx_in_parts 100
 wait $backed
 # Operations long enough for holes of many 64 KiB pages, and for large folios.
 sed 's/^max = .*/max = 600000/' fsx.toml >long.toml
