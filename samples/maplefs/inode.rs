@@ -34,12 +34,6 @@ const REGULAR: &bindings::inode_operations = &bindings::inode_operations {
     ..pin_init::zeroed()
 };
 
-/// The memory manager dirties a folio through its mapping. All else is the cache's business.
-const ADDRESS_SPACE: &bindings::address_space_operations = &bindings::address_space_operations {
-    dirty_folio: Some(bindings::noop_dirty_folio),
-    ..pin_init::zeroed()
-};
-
 /// The data of a regular file, which its `i_private` owns.
 ///
 /// # Safety
@@ -83,7 +77,6 @@ impl NewInode {
                 S_IFREG => {
                     (*inode).i_op = REGULAR;
                     (*inode).__bindgen_anon_3.i_fop = file::OPERATIONS;
-                    (*(*inode).i_mapping).a_ops = ADDRESS_SPACE;
                     let cache = Cache::new(Mount::of(sb).pool.clone(), Mapping::of_inode(inode))?;
                     let cache = KBox::new(cache, GFP_KERNEL_ACCOUNT)?;
                     (*inode).i_private = KBox::into_raw(cache).cast();

@@ -181,7 +181,7 @@ impl Fixture {
     fn in_pool(pool: Arc<Pool>, broken: Arc<AtomicBool>) -> Result<Self> {
         // SAFETY: It takes no argument.
         let host = Host(from_err_ptr(unsafe { bindings::shmem_file_empty() })?);
-        // SAFETY: The fixture drops the cache before the file, and tmpfs has `noop_dirty_folio`.
+        // SAFETY: The file is new and is never used, and the fixture drops the cache before it.
         let mapping = unsafe { Mapping::of_inode((*host.0).f_inode) };
         Ok(Self {
             cache: Cache::new(pool.clone(), mapping)?,

@@ -99,7 +99,7 @@ impl Folio {
     ///
     /// `page` came from [`LockedFolio::into_page`], and the caller holds a reference to it.
     pub unsafe fn of_page(page: *mut bindings::page) -> Self {
-        // SAFETY: The caller's reference keeps the folio, and nothing splits it.
+        // SAFETY: The caller's reference keeps the folio, and its mapping refuses to split it.
         unsafe {
             let folio = bindings::page_folio(page);
             bindings::folio_get(folio);

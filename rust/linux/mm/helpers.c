@@ -152,6 +152,11 @@ struct list_head *maple_rs_helper_list_lru_alloc_item(struct list_lru *lru, gfp_
 		kmalloc_caches[KMALLOC_CGROUP][kmalloc_index(sizeof(struct list_head))], lru, gfp);
 }
 
+void maple_rs_helper_mapping_set_release_always(struct address_space *mapping)
+{
+	mapping_set_release_always(mapping);
+}
+
 loff_t maple_rs_helper_i_size_read(struct inode *inode)
 {
 	return i_size_read(inode);

@@ -13,6 +13,19 @@ use kernel::{
     sync::rcu,
 };
 
+/// The memory manager may dirty a folio. All else is the cache's business.
+const OPERATIONS: &bindings::address_space_operations = &bindings::address_space_operations {
+    dirty_folio: Some(bindings::noop_dirty_folio),
+    release_folio: Some(never_release),
+    ..pin_init::zeroed()
+};
+
+/// The kernel asks before it splits a folio, or evicts a poisoned one. It would then look for the
+/// folio in the XArray, and drop a reference that is the tree's.
+extern "C" fn never_release(_: *mut bindings::folio, _: bindings::gfp_t) -> bool {
+    false
+}
+
 /// The `address_space` that a cache's folios belong to. Its XArray stays empty.
 ///
 /// # Invariants
@@ -27,15 +40,20 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// The mapping of `inode`.
+    /// Takes over the mapping of `inode`.
     ///
     /// # Safety
     ///
-    /// `inode` outlives the cache that is given the result, has no other cache, and has
-    /// `noop_dirty_folio` for the `dirty_folio` of its address-space operations.
+    /// `inode` is new, keeps nothing in the kernel's page cache, has no other cache, and outlives
+    /// the cache that is given the result.
     pub unsafe fn of_inode(inode: *mut bindings::inode) -> Self {
-        // SAFETY: The inode is alive.
-        Self(unsafe { (*inode).i_mapping })
+        // SAFETY: Nobody else uses the mapping yet, and the operations are static.
+        unsafe {
+            let mapping = (*inode).i_mapping;
+            (*mapping).a_ops = OPERATIONS;
+            bindings::mapping_set_release_always(mapping);
+            Self(mapping)
+        }
     }
 
     /// The size of the file in bytes.
