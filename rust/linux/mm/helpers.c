@@ -7,6 +7,7 @@
 #include <linux/memcontrol.h>
 #include <linux/pagemap.h>
 #include <linux/rmap.h>
+#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/shrinker.h>
 #include <linux/swap.h>
@@ -124,6 +125,21 @@ struct mem_cgroup *maple_rs_helper_current_memcg(void)
 struct mem_cgroup *maple_rs_helper_parent_mem_cgroup(struct mem_cgroup *memcg)
 {
 	return parent_mem_cgroup(memcg);
+}
+
+bool maple_rs_helper_mem_cgroup_tryget(struct mem_cgroup *memcg)
+{
+	return mem_cgroup_tryget(memcg);
+}
+
+void maple_rs_helper_mem_cgroup_put(struct mem_cgroup *memcg)
+{
+	mem_cgroup_put(memcg);
+}
+
+struct mem_cgroup *maple_rs_helper_set_active_memcg(struct mem_cgroup *memcg)
+{
+	return set_active_memcg(memcg);
 }
 
 unsigned long maple_rs_helper_memcg_limit(struct mem_cgroup *memcg)

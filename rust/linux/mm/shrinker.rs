@@ -4,7 +4,7 @@
 //!
 //! The kernel calls a shrinker only for the cgroups that have an item on its `list_lru`, and has
 //! no other way for a module to ask. So the list holds one empty marker for each cgroup that has
-//! ever paid for a folio.
+//! ever paid for a folio, on that folio's node.
 
 use super::{Cgroup, Effort, Folio};
 use crate::linux::bindings;
@@ -15,7 +15,7 @@ use kernel::{
     page::PAGE_SIZE,
     prelude::*,
     sync::{rcu, Arc},
-    types::Opaque,
+    types::{Opaque, ScopeGuard},
 };
 
 /// The least that one scan covers. The page allocator does not count these folios as reclaimable,
@@ -97,30 +97,32 @@ impl<T: Reclaim> Shrinker<T> {
         Ok(Self { shrinker, state })
     }
 
-    /// Sees to it that pressure on the cgroup of `folio`, which this task has just allocated,
-    /// reaches the shrinker.
+    /// Sees to it that pressure on the cgroup and the node of `folio` reaches the shrinker.
     pub(crate) fn watch(&self, folio: &Folio, effort: Effort) -> Result {
         let markers = self.state.markers.get();
         let guard = rcu::read_lock();
-        // SAFETY: The list, the folio and the cgroup are valid.
-        let watched = Cgroup::of(folio, &guard)
-            .below_root()
-            .is_none_or(|memcg| unsafe {
-                bindings::list_lru_count_one(markers, bindings::folio_nid(folio.as_ptr()), memcg)
-                    != 0
-            });
-        drop(guard);
-        if watched {
+        let Some(memcg) = Cgroup::of(folio, &guard).below_root() else {
             return Ok(());
-        }
-        // SAFETY: The list is valid, and was prepared for the new item's cgroup by allocating it.
+        };
+        // SAFETY: The list and the folio are valid. RCU keeps the cgroup, and then a reference
+        // does. Allocating the marker in the cgroup's name prepares the list for that cgroup.
         unsafe {
+            let node = bindings::folio_nid(folio.as_ptr());
+            if bindings::list_lru_count_one(markers, node, memcg) != 0
+                || !bindings::mem_cgroup_tryget(memcg)
+            {
+                return Ok(());
+            }
+            drop(guard);
+            let _reference = ScopeGuard::new(|| bindings::mem_cgroup_put(memcg));
+            let before = bindings::set_active_memcg(memcg);
             let marker = bindings::list_lru_alloc_item(markers, effort.gfp());
+            bindings::set_active_memcg(before);
             if marker.is_null() {
                 return Err(ENOMEM);
             }
             bindings::INIT_LIST_HEAD(marker);
-            bindings::list_lru_add_obj(markers, marker);
+            bindings::list_lru_add(markers, marker, node, memcg);
         }
         Ok(())
     }
