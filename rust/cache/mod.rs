@@ -50,7 +50,8 @@ pub const MAX_SIZE: u64 = i64::MAX as u64 & !(PAGE - 1);
 /// One past the last index of the largest file. Far from `u64::MAX`, so no index wraps.
 pub const END: u64 = MAX_SIZE >> PAGE_SHIFT;
 
-const PAGE: u64 = PAGE_SIZE as u64;
+/// The bytes at one index.
+pub const PAGE: u64 = PAGE_SIZE as u64;
 
 /// The data of one file. Dropping it frees everything.
 ///

@@ -15,7 +15,10 @@ use crate::linux::mm::{reschedule, Cgroup, Reclaim, Scan};
 use core::ops::Range;
 use kernel::{
     prelude::*,
-    sync::{atomic::Relaxed, rcu, Arc},
+    sync::{
+        atomic::{Atomic, Relaxed},
+        rcu, Arc,
+    },
 };
 
 /// At most one page of memory in this many is dirty.
@@ -130,7 +133,7 @@ impl Common {
 
 impl Reclaim for Common {
     fn count(&self) -> u64 {
-        let load = |counter: &kernel::sync::atomic::Atomic<u64>| counter.load(Relaxed);
+        let load = |counter: &Atomic<u64>| counter.load(Relaxed);
         // A counter is behind the tree for a moment, and may then be below zero.
         match load(&self.counters.pages).wrapping_add(load(&self.counters.shadows)) as i64 {
             ..=0 => 0,

@@ -6,16 +6,13 @@ use crate::{options::Refusal, worker::Worker};
 use core::{mem::MaybeUninit, ops::Range};
 use kernel::{
     error::{from_err_ptr, to_result},
-    page::PAGE_SIZE,
     prelude::*,
     sync::Arc,
 };
 use maple_rs::{
-    cache::{Backing, LockedFolio, Store, MAX_RUN, MAX_SIZE},
+    cache::{Backing, LockedFolio, Store, MAX_RUN, MAX_SIZE, PAGE},
     linux::bindings,
 };
-
-const PAGE: u64 = PAGE_SIZE as u64;
 
 /// # Invariants
 ///

@@ -6,19 +6,16 @@ use crate::{inode::cache_of, mmap};
 use kernel::{
     error::{from_result, to_result},
     iov::{IovIterDest, IovIterSource},
-    page::PAGE_SIZE,
     prelude::*,
     types::ScopeGuard,
 };
 use maple_rs::{
-    cache::END,
+    cache::{END, PAGE},
     linux::bindings::{
         self, file, inode, iov_iter, kiocb, FALLOC_FL_KEEP_SIZE, FALLOC_FL_PUNCH_HOLE,
         FALLOC_FL_ZERO_RANGE,
     },
 };
-
-const PAGE: u64 = PAGE_SIZE as u64;
 
 pub(crate) const OPERATIONS: &bindings::file_operations = &bindings::file_operations {
     open: Some(open),

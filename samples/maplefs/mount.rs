@@ -18,7 +18,7 @@ use kernel::{
     sync::{atomic::Relaxed, Arc},
 };
 use maple_rs::{
-    cache::{Backing, Config, Pool, MAX_SIZE},
+    cache::{Backing, Config, Pool, MAX_SIZE, PAGE},
     linux::{bindings, mm::total_pages},
 };
 
@@ -299,10 +299,7 @@ unsafe extern "C" fn show_options(
     // SAFETY: The dentry keeps its superblock, and the file is the caller's to be written.
     let (mount, out) = unsafe { (Mount::of((*root).d_sb), SeqFile::from_raw(seq)) };
     let config = mount.pool.config();
-    let kib = config
-        .limit
-        .checked_mul(PAGE_SIZE as u64 / 1024)
-        .unwrap_or(0);
+    let kib = config.limit.checked_mul(PAGE / 1024).unwrap_or(0);
     seq_print!(
         out,
         ",size={}k,batch={},order={}",

@@ -5,8 +5,8 @@
 #![forbid(unsafe_code)]
 
 use core::ops::RangeInclusive;
-use kernel::{page::PAGE_SIZE, prelude::*, str::CString};
-use maple_rs::cache::Config;
+use kernel::{prelude::*, str::CString};
+use maple_rs::cache::{Config, PAGE};
 
 /// Why a mount is refused.
 pub(crate) struct Refusal {
@@ -95,6 +95,6 @@ fn pages(size: &str) -> Option<u64> {
     };
     Some(match digits.parse::<u64>().ok()?.checked_mul(1 << shift)? {
         0 => u64::MAX,
-        bytes => bytes.div_ceil(PAGE_SIZE as u64),
+        bytes => bytes.div_ceil(PAGE),
     })
 }

@@ -14,11 +14,9 @@ use kernel::{
     sync::{atomic::Relaxed, Arc},
 };
 use maple_rs::{
-    cache::{Backing, Cache, Config, LockedFolio, Mapping, Pool, Store},
+    cache::{Backing, Cache, Config, LockedFolio, Mapping, Pool, Store, PAGE},
     linux::bindings,
 };
-
-pub(crate) const PAGE: u64 = PAGE_SIZE as u64;
 
 /// The pages that a [`MemoryStore`] has room for.
 const CAPACITY: usize = 160;

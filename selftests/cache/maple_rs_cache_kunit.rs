@@ -8,9 +8,9 @@ mod race;
 pub mod threads;
 
 use core::sync::atomic::Ordering::Relaxed;
-use fixture::{Fixture, PAGE};
+use fixture::Fixture;
 use kernel::prelude::*;
-use maple_rs::cache::{Config, Pool, END, MAX_SIZE};
+use maple_rs::cache::{Config, Pool, END, MAX_SIZE, PAGE};
 
 module! {
     type: CacheTests,

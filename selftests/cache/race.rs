@@ -3,7 +3,7 @@
 //! Readers, a folio holder and an evictor, racing a writer that truncates and punches.
 
 use crate::{
-    fixture::{Fixture, PAGE},
+    fixture::Fixture,
     threads::{while_running, Worker},
 };
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -11,7 +11,7 @@ use kernel::{
     prelude::*,
     time::{delay::fsleep, Delta, Instant, Monotonic},
 };
-use maple_rs::cache::{Config, END};
+use maple_rs::cache::{Config, END, PAGE};
 
 const PAGES: u64 = 40;
 

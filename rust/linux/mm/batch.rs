@@ -13,7 +13,7 @@ use core::{
 const CHUNK: usize = bindings::FOLIO_BATCH_SIZE as usize;
 
 /// What to do about a folio that someone else has locked.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub(crate) enum Wait {
     /// Sleep. Tasks that could hold several of the same folios must exclude each other.
     Block,
@@ -79,16 +79,11 @@ impl FolioBatch {
             if !wanted(&folio) {
                 continue;
             }
-            // SAFETY: The folio is alive.
-            let folio = if unsafe { bindings::folio_trylock(folio.as_ptr()) } {
-                // SAFETY: A `LockedFolio` is a transparent `Folio` whose lock is held.
-                unsafe { mem::transmute::<Folio, LockedFolio>(folio) }
-            } else if wait == Wait::Block {
-                folio.lock()
-            } else {
-                continue;
+            let folio = match wait {
+                Wait::Block => Some(folio.lock()),
+                Wait::Skip => folio.try_lock(),
             };
-            if ready(&folio) {
+            if let Some(folio) = folio.filter(&mut ready) {
                 self.folios[kept].write(ManuallyDrop::new(folio).as_ptr());
                 kept += 1;
             }
@@ -100,7 +95,7 @@ impl FolioBatch {
     }
 
     /// Unlocks the folios and drops the references, which leaves the batch empty.
-    pub(crate) fn release(&mut self) {
+    fn release(&mut self) {
         let (len, locked) = (mem::take(&mut self.len), mem::take(&mut self.locked));
         // SAFETY: By the invariant this many are initialised.
         let folios: &[*mut bindings::folio] =

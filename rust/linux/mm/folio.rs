@@ -182,11 +182,23 @@ impl Folio {
     }
 
     /// Waits for the folio lock.
+    #[inline]
     pub fn lock(self) -> LockedFolio {
         // SAFETY: By the invariant the folio is alive.
         unsafe { bindings::folio_lock(self.as_ptr()) };
         // INVARIANT: It was just locked.
         LockedFolio(self)
+    }
+
+    /// Takes the folio lock if it is free, or else drops the reference.
+    #[inline]
+    pub(super) fn try_lock(self) -> Option<LockedFolio> {
+        // SAFETY: By the invariant the folio is alive.
+        if !unsafe { bindings::folio_trylock(self.as_ptr()) } {
+            return None;
+        }
+        // INVARIANT: It was just locked.
+        Some(LockedFolio(self))
     }
 
     /// Copies out as much of `bytes` as the folio has and `to` takes, and says how much that was.
