@@ -88,7 +88,10 @@ impl<'a> State<'a> {
         if !self.failed_with(ENOMEM) {
             return false;
         }
-        let (tree, shortage) = (self.tree, Shortage(self.wanted.into()));
+        let (tree, shortage) = match self.wanted {
+            u8::MAX => (self.tree, Shortage::HOPELESS),
+            nodes => (self.tree, Shortage(nodes.into())),
+        };
         let unlock = may_sleep(flags) && !tree.has(bindings::MT_FLAGS_LOCK_EXTERN);
         if unlock {
             // SAFETY: The tree uses this lock, which is held by the invariants.

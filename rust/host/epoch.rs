@@ -36,15 +36,6 @@ unsafe impl<const FANOUT: usize> Env for Epoch<FANOUT> {
     type ReadGuard = Pinned;
     type LockGuard<'a> = Infallible;
 
-    fn alloc_node((): ()) -> Option<NonNull<Node<Self>>> {
-        Self::alloc(Layout::new::<Node<Self>>(), ()).map(NonNull::cast)
-    }
-
-    unsafe fn free_node(node: NonNull<Node<Self>>) {
-        // SAFETY: The node came from `alloc_node`, with this layout.
-        unsafe { Self::free(node.cast(), Layout::new::<Node<Self>>()) }
-    }
-
     unsafe fn retire_node(node: NonNull<Node<Self>>) {
         // SAFETY: Once its readers are done, any thread may free the node.
         unsafe { crossbeam_epoch::pin().defer_unchecked(move || Self::free_node(node)) }

@@ -22,15 +22,6 @@ unsafe impl<const FANOUT: usize> Env for Heap<FANOUT> {
     type ReadGuard = Infallible;
     type LockGuard<'a> = Infallible;
 
-    fn alloc_node((): ()) -> Option<NonNull<Node<Self>>> {
-        Self::alloc(Layout::new::<Node<Self>>(), ()).map(NonNull::cast)
-    }
-
-    unsafe fn free_node(node: NonNull<Node<Self>>) {
-        // SAFETY: The node came from `alloc_node`, with this layout.
-        unsafe { Self::free(node.cast(), Layout::new::<Node<Self>>()) }
-    }
-
     unsafe fn retire_node(node: NonNull<Node<Self>>) {
         // SAFETY: There are no readers.
         unsafe { Self::free_node(node) }
@@ -39,7 +30,7 @@ unsafe impl<const FANOUT: usize> Env for Heap<FANOUT> {
     fn alloc(layout: Layout, (): ()) -> Option<NonNull<u8>> {
         let nonzero = (layout.size() > 0).then_some(layout)?;
         // SAFETY: The size is not zero.
-        NonNull::new(unsafe { alloc::alloc::alloc_zeroed(nonzero) })
+        NonNull::new(unsafe { alloc::alloc::alloc(nonzero) })
     }
 
     unsafe fn free(memory: NonNull<u8>, layout: Layout) {

@@ -6,7 +6,7 @@
 
 use super::region::{Found, Shared};
 use super::{Attributes, Error};
-use crate::tree::{self, Env, Position};
+use crate::tree::{self, Env, Position, Tree};
 use core::ops::Range;
 
 pub(super) type Writer<'a, A, E> = tree::Writer<'a, Shared<A, E>, E>;
@@ -55,6 +55,16 @@ pub(super) fn store<A: Attributes, E: Env>(
     flags: E::Flags,
 ) -> Result<(), Error> {
     Ok(writer.store(range, record, flags)?)
+}
+
+#[inline(never)]
+pub(super) fn store_all<A: Attributes, E: Env>(
+    writer: &mut Writer<'_, A, E>,
+    range: Range<u64>,
+    records: Tree<Shared<A, E>, E>,
+    flags: E::Flags,
+) -> Result<(), Error> {
+    Ok(writer.store_all(range, records, flags)?)
 }
 
 #[inline(never)]

@@ -2,15 +2,12 @@
 
 //! Writes a finished draft to the tree, whole or not at all.
 //!
-//! Most drafts are one region, and so one store that allocates exactly its own nodes. Where several
-//! stores may need nodes, what the later ones need depends on the earlier ones. Unless their leaf
-//! has room for them all, they get a reservation before the first takes effect.
+//! A draft is one write, which allocates exactly its own nodes. Only a move has a second one.
 
-use super::access::{store, Cursor, Writer};
-use super::draft::Piece;
-use super::region::{addresses, Found, Shared};
+use super::access::{store, store_all, Writer};
+use super::region::Shared;
 use super::{Attributes, Error};
-use crate::tree::{Builder, Env, Reservation, Tree, View};
+use crate::tree::{Env, Reservation, Tree};
 use core::ops::Range;
 
 /// The regions that take the place of those in `range`.
@@ -31,20 +28,18 @@ pub(super) enum Content<A: Attributes, E: Env> {
 /// The entries that one store can add to a leaf: its own, and the far side of one that it cuts.
 const GROWTH: usize = 2;
 
-/// A run of more stores than this makes a new tree, since reserving for them all takes many times
-/// the memory: 39 nodes for each, where a copy takes one for 14 regions.
-const MOST_RESERVED_STORES: usize = 16;
-
 impl<A: Attributes, E: Env> Store<A, E> {
     #[inline]
     pub(super) fn apply(self, writer: &mut Writer<'_, A, E>, flags: E::Flags) -> Result<(), Error> {
         match self.content {
             Content::One(record) => store(writer, self.range, record, flags),
-            Content::Run(mut run) => store_run(writer, self.range, run.view(), flags),
+            Content::Run(run) => store_all(writer, self.range, run, flags),
         }
     }
 
     /// Stores, and leaves `writer` able to cut a hole into the region at `cut` without allocating.
+    ///
+    /// What the cut needs depends on the store, so unless its leaf has room it gets the worst case.
     pub(super) fn apply_before_cut(
         self,
         writer: &mut Writer<'_, A, E>,
@@ -68,67 +63,4 @@ impl<A: Attributes, E: Env> Store<A, E> {
         writer.supply(reservation);
         Ok(())
     }
-}
-
-fn share<A: Attributes, E: Env>(
-    entry: Found<'_, A, E>,
-    flags: E::Flags,
-) -> Result<Shared<A, E>, Error> {
-    Piece::like(addresses(&entry), &entry).into_record(flags)
-}
-
-#[inline(never)]
-fn store_run<A: Attributes, E: Env>(
-    writer: &mut Writer<'_, A, E>,
-    range: Range<u64>,
-    run: View<'_, Shared<A, E>, E>,
-    flags: E::Flags,
-) -> Result<(), Error> {
-    // A store over exactly one entry never takes a node, so only the others count.
-    let mut cursor = Cursor::new(writer);
-    let mut reshaping = run.iter(..).filter(|new| {
-        let old = cursor.at(new.first);
-        old.is_none_or(|old| old.range() != new.range())
-    });
-    let (first, later) = (reshaping.next(), reshaping.count());
-    if later >= MOST_RESERVED_STORES {
-        return rebuild(writer, range, run, flags);
-    }
-    if let Some(first) = first {
-        let fits = writer
-            .room(range)
-            .is_some_and(|room| room >= GROWTH * (1 + later));
-        let reservation = Reservation::for_stores(if fits { 0 } else { later }, flags)?;
-        store(writer, addresses(&first), share(first, flags)?, flags)?;
-        writer.supply(reservation);
-    }
-    // Nothing below allocates: `run` owns the records, and the nodes are there.
-    for entry in run.iter(..) {
-        store(writer, addresses(&entry), share(entry, flags)?, flags)?;
-    }
-    Ok(())
-}
-
-/// Replaces the tree with a copy that has `run` in `range`.
-#[cold]
-#[inline(never)]
-fn rebuild<A: Attributes, E: Env>(
-    writer: &mut Writer<'_, A, E>,
-    range: Range<u64>,
-    run: View<'_, Shared<A, E>, E>,
-    flags: E::Flags,
-) -> Result<(), Error> {
-    let (old, mut new) = (writer.view(), Builder::new(flags));
-    for (view, window) in [
-        (old, 0..range.start),
-        (run, range.clone()),
-        (old, range.end..u64::MAX),
-    ] {
-        for entry in view.iter(window.clone()) {
-            let part = entry.first.max(window.start)..window.end.min(entry.last + 1);
-            new.push(part, share(entry, flags)?)?;
-        }
-    }
-    writer.replace_all(new.finish());
-    Ok(())
 }

@@ -44,7 +44,6 @@ impl<T: Value, E: Env> Builder<T, E> {
         self.take()
     }
 
-    #[inline]
     fn take(&mut self) -> Tree<T, E> {
         // SAFETY: By the invariants; the stacker gives its nodes up.
         unsafe { Tree::from_top(self.stacker.finish()) }
@@ -52,7 +51,6 @@ impl<T: Value, E: Env> Builder<T, E> {
 }
 
 impl<T: Value, E: Env> Drop for Builder<T, E> {
-    #[inline]
     fn drop(&mut self) {
         self.take();
     }

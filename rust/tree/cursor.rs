@@ -49,13 +49,11 @@ impl<'t, E: Env> Position<'t, E> {
     }
 
     /// Lends the walker for a search that does not move the cursor.
-    #[inline(always)]
     pub(super) fn roam(&mut self) -> &mut Walker<'t, E, Path<'t, E>> {
         self.on_entry = false;
         &mut self.walker
     }
 
-    #[inline(always)]
     pub(super) fn stand_on(&mut self, first: u64, last: u64) {
         self.range = Paused(Some((first, last)));
     }
@@ -153,7 +151,6 @@ impl<'a, T: Value, E: Env, P: BorrowMut<Position<'a, E>>> Cursor<'a, T, E, P> {
     }
 
     /// Returns where the cursor stands, for [`View::resume`].
-    #[inline(always)]
     pub fn pause(&self) -> Paused {
         self.position.borrow().range
     }

@@ -23,19 +23,16 @@ pub type Span<V> = Entry<Option<V>>;
 
 impl<V> Entry<V> {
     /// Creates an entry.
-    #[inline(always)]
     pub const fn new(first: u64, last: u64, value: V) -> Self {
         Self { first, last, value }
     }
 
     /// Returns the range.
-    #[inline(always)]
     pub const fn range(&self) -> RangeInclusive<u64> {
         self.first..=self.last
     }
 
     /// Converts the value, and keeps the range.
-    #[inline(always)]
     pub fn map<U>(self, convert: impl FnOnce(V) -> U) -> Entry<U> {
         Entry::new(self.first, self.last, convert(self.value))
     }

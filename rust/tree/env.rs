@@ -12,7 +12,8 @@ use core::sync::atomic::{self, AtomicU64, Ordering};
 ///
 /// # Safety
 ///
-/// - Allocations are exclusive, and valid until they are given back.
+/// - Allocations are exclusive, and valid until they are given back. [`Env::alloc_node`] and
+///   [`Env::free_node`] are overridden together, or not at all.
 /// - A *grace period* ends only after every [`Env::ReadGuard`] that existed when it began has been
 ///   dropped, and a guard made later sees all that was done before it began.
 ///   [`Env::retire_node`], [`Env::defer`] and [`Env::synchronize`] wait for one.
@@ -41,14 +42,22 @@ pub unsafe trait Env: Sized + 'static {
     }
 
     /// Allocates a node. Its words may hold anything, but must count as initialised, as C's do.
-    fn alloc_node(flags: Self::Flags) -> Option<NonNull<Node<Self>>>;
+    fn alloc_node(flags: Self::Flags) -> Option<NonNull<Node<Self>>> {
+        let node = Self::alloc(Layout::new::<Node<Self>>(), flags)?.cast();
+        // SAFETY: The memory has just been allocated for a node.
+        unsafe { node.write(Node::default()) };
+        Some(node)
+    }
 
     /// Frees a node at once.
     ///
     /// # Safety
     ///
     /// `node` came from [`Env::alloc_node`], and nothing uses it any more.
-    unsafe fn free_node(node: NonNull<Node<Self>>);
+    unsafe fn free_node(node: NonNull<Node<Self>>) {
+        // SAFETY: The node came from `alloc`, with this layout.
+        unsafe { Self::free(node.cast(), Layout::new::<Node<Self>>()) }
+    }
 
     /// Frees a node after a grace period. Meanwhile only [`Node::deferred`] may be written to.
     ///
@@ -140,9 +149,6 @@ pub unsafe trait Word: Send + Sync {
     fn compare_exchange(&self, current: u64, new: u64, order: Ordering) -> bool;
     /// Orders the accesses around it.
     fn fence(order: Ordering);
-    /// Hints that the word `WORDS` places after this one will soon be read.
-    #[inline(always)]
-    fn prefetch<const WORDS: usize>(&self) {}
 }
 
 // SAFETY: Each method is its namesake.
@@ -170,20 +176,5 @@ unsafe impl Word for AtomicU64 {
     #[inline(always)]
     fn fence(order: Ordering) {
         atomic::fence(order)
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    fn prefetch<const WORDS: usize>(&self) {
-        // SAFETY: A prefetch has no effect but on the caches. The intrinsic would need SSE, which
-        // the kernel does not let the compiler use.
-        unsafe {
-            core::arch::asm!(
-                "prefetcht0 [{} + 8 * {}]",
-                in(reg) self,
-                const WORDS,
-                options(nostack, readonly, preserves_flags),
-            );
-        }
     }
 }

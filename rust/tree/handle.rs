@@ -44,14 +44,12 @@ pub struct Key(u64);
 
 impl<T: Value, E: Env> Tree<T, E> {
     /// Creates an empty tree that is private: it has no lock-free readers, and frees nodes at once.
-    #[inline]
     pub fn new() -> Self {
         // SAFETY: There are no words.
         unsafe { Self::from_top(Top::Bare(None)) }
     }
 
     /// Creates an empty tree that allows lock-free readers.
-    #[inline]
     pub fn with_readers() -> Self
     where
         T: RcuValue<E>,
@@ -64,7 +62,6 @@ impl<T: Value, E: Env> Tree<T, E> {
     /// # Safety
     ///
     /// The caller owns the nodes, and their words, which came from `T::into_word`.
-    #[inline]
     pub(super) unsafe fn from_top(top: Top<'_, E>) -> Self {
         // INVARIANT: The caller vouches for the words, and nobody has seen the tree.
         Self {
@@ -79,14 +76,12 @@ impl<T: Value, E: Env> Tree<T, E> {
     /// Sets the flags for the nodes that an erase allocates if it can, to merge sparse ones.
     ///
     /// A merge never sleeps. This is for a tree whose nodes are charged to a memory cgroup.
-    #[inline]
     pub fn merging_with(mut self, flags: E::Flags) -> Self {
         self.merge_flags = E::nowait(flags);
         self
     }
 
     /// Whether the tree has no entry. It may be called from any context, without a guard.
-    #[inline]
     pub fn is_empty(&self) -> bool {
         self.root.is_empty()
     }
@@ -169,7 +164,6 @@ impl<T: Value, E: Env> Tree<T, E> {
         self.mode.store(round + READERS, Release);
     }
 
-    #[inline(always)]
     pub(super) fn reclaim(&self) -> Reclaim {
         // Pairs with the release in `make_private`: freeing comes after the grace period.
         match self.mode.load(Acquire) % ROUND {

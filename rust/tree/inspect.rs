@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 use super::raw::{Kind, Top, Visit};
-use super::{Env, Flaw, Stats, Value, Writer};
+use super::{Entry, Env, Flaw, Stats, Value, Writer};
 use core::fmt;
 
 /// What [`Writer::for_each_node`] tells of a node.
@@ -64,44 +64,32 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     where
         T::Ref<'b>: fmt::Debug,
     {
-        Dump(move |f: &mut fmt::Formatter<'_>| {
-            let entries = |f: &mut fmt::Formatter<'_>, min, max, indent| {
-                self.view().iter(min..=max).try_for_each(|entry| {
-                    let (first, last, value) = (entry.first, entry.last, entry.value);
-                    writeln!(f, "{:indent$}{first:#x}-{last:#x}: {value:?}", "")
-                })
-            };
-            let mut written = None;
-            self.for_each_node(
-                |NodeInfo {
-                     depth,
-                     is_leaf,
-                     min,
-                     max,
-                     gap,
-                     ..
-                 }| {
-                    written = Some(written.unwrap_or(Ok(())).and_then(|()| {
-                        let (indent, kind) = (2 * depth, if is_leaf { "leaf" } else { "node" });
-                        write!(f, "{:indent$}{kind} {min:#x}-{max:#x}", "")?;
-                        gap.map_or(Ok(()), |gap| write!(f, ", gap {gap:#x}"))?;
-                        writeln!(f)?;
-                        if is_leaf {
-                            entries(f, min, max, indent + 2)?;
-                        }
-                        Ok(())
-                    }));
-                },
-            );
-            written.unwrap_or_else(|| entries(f, 0, 0, 0))
-        })
+        Dump(self)
     }
 }
 
-struct Dump<F>(F);
+struct Dump<'a, 'b, T: Value, E: Env>(&'b Writer<'a, T, E>);
 
-impl<F: Fn(&mut fmt::Formatter<'_>) -> fmt::Result> fmt::Display for Dump<F> {
+impl<'b, T: Value<Ref<'b>: fmt::Debug>, E: Env> fmt::Display for Dump<'_, 'b, T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (self.0)(f)
+        let entries = |f: &mut fmt::Formatter<'_>, window, indent| {
+            self.0.view().iter(window).try_for_each(|entry| {
+                let Entry { first, last, value } = entry;
+                writeln!(f, "{:indent$}{first:#x}-{last:#x}: {value:?}", "")
+            })
+        };
+        let mut write = |node: NodeInfo| {
+            let (indent, NodeInfo { min, max, .. }) = (2 * node.depth, node);
+            let kind = if node.is_leaf { "leaf" } else { "node" };
+            write!(f, "{:indent$}{kind} {min:#x}-{max:#x}", "")?;
+            node.gap.map_or(Ok(()), |gap| write!(f, ", gap {gap:#x}"))?;
+            writeln!(f)?;
+            let written = node.is_leaf.then(|| entries(f, min..=max, indent + 2));
+            written.unwrap_or(Ok(()))
+        };
+        let mut written = None;
+        let each = |node| written = Some(written.unwrap_or(Ok(())).and_then(|()| write(node)));
+        self.0.for_each_node(each);
+        written.unwrap_or_else(|| entries(f, 0..=0, 0))
     }
 }

@@ -38,11 +38,11 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
 
     #[inline(always)]
     fn advance<const BACK: bool>(&mut self) -> Option<Entry<T::Ref<'a>>> {
-        let entry = match if BACK {
-            self.back.next()
-        } else {
-            self.front.next()
-        } {
+        let next = match BACK {
+            true => self.back.next(),
+            false => self.front.next(),
+        };
+        let entry = match next {
             Some(entry) if self.shrink::<BACK>(entry) => entry,
             _ => self.search::<BACK>()?,
         };
@@ -66,19 +66,15 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
     #[inline(always)]
     fn search<const BACK: bool>(&mut self) -> Option<RawEntry> {
         let (root, min, max) = (self.view.root, self.min, self.max);
-        let mut entry;
-        // The window counts as used up unless something is left of it afterwards.
-        (self.min, self.max) = (u64::MAX, 0);
-        match BACK {
-            _ if min > max => return None,
-            true => (entry, self.back) = Scan::find(root, min, max)?,
-            false => (entry, self.front) = Scan::find(root, min, max)?,
+        let found = match BACK {
+            _ if min > max => None,
+            true => Scan::find(root, min, max).map(|found| keep(found, &mut self.back)),
+            false => Scan::find(root, min, max).map(|found| keep(found, &mut self.front)),
+        };
+        if !found.is_some_and(|entry| self.shrink::<BACK>(entry)) {
+            (self.min, self.max) = (u64::MAX, 0);
         }
-        if BACK && entry.first > min {
-            (self.min, self.max) = (min, entry.first - 1);
-        } else if !BACK && entry.last < max {
-            (self.min, self.max) = (entry.last + 1, max);
-        }
+        let mut entry = found?;
         if min != self.window.0 {
             entry.first = entry.first.max(min);
         }
@@ -87,6 +83,12 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
         }
         Some(entry)
     }
+}
+
+/// Keeps the scan that a search began. Lending `place` to the search would put it into memory.
+fn keep<S>((entry, scan): (RawEntry, S), place: &mut S) -> RawEntry {
+    *place = scan;
+    entry
 }
 
 impl<'a, T: Value, E: Env> Iterator for Iter<'a, T, E> {

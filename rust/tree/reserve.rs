@@ -12,22 +12,17 @@ use core::ops::RangeBounds;
 pub struct Reservation<E: Env>(Pool<E>);
 
 impl<E: Env> Reservation<E> {
-    /// Allocates enough for any `count` stores or clears, which is far more than most need.
+    /// Allocates enough for any `count` stores of one entry or clears, which is far more than most need.
     pub fn for_stores(count: usize, flags: E::Flags) -> Result<Self, Error> {
-        Self::of_nodes(
-            count
-                .checked_mul(MAX_NODES_PER_STORE)
-                .ok_or(Error::NoMemory)?,
-            flags,
-        )
+        let nodes = count.checked_mul(MAX_NODES_PER_STORE);
+        Self::of_nodes(nodes.ok_or(Error::NoMemory)?, flags)
     }
 
     /// Allocates `count` nodes; see [`Prepared::nodes`].
     pub fn of_nodes(count: usize, flags: E::Flags) -> Result<Self, Error> {
         let mut pool = Pool::new();
-        pool.fill(count, flags)
-            .then_some(Self(pool))
-            .ok_or(Error::NoMemory)
+        pool.provide(count, flags).map_err(|_| Error::NoMemory)?;
+        Ok(Self(pool))
     }
 
     /// Returns how many nodes are left.
@@ -38,13 +33,11 @@ impl<E: Env> Reservation<E> {
 
 impl<T: Value, E: Env> Writer<'_, T, E> {
     /// Gives this writer nodes to use before it allocates any.
-    #[inline]
     pub fn supply(&mut self, reservation: Reservation<E>) {
         self.pool.absorb(reservation.0);
     }
 
     /// Takes back the nodes that were not used.
-    #[inline]
     pub fn take_reservation(&mut self) -> Reservation<E> {
         Reservation(core::mem::replace(&mut self.pool, Pool::new()))
     }
@@ -154,7 +147,6 @@ impl<T: Share, E: Env> Prepared<'_, '_, T, E> {
         self.take_value()
     }
 
-    #[inline(always)]
     fn take_value(&mut self) -> Option<T> {
         // SAFETY: By the invariants, this owned the word.
         self.edit
@@ -165,7 +157,6 @@ impl<T: Share, E: Env> Prepared<'_, '_, T, E> {
 }
 
 impl<T: Share, E: Env> Drop for Prepared<'_, '_, T, E> {
-    #[inline]
     fn drop(&mut self) {
         self.take_value();
     }

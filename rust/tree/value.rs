@@ -112,7 +112,6 @@ unsafe impl<E: Env> RcuValue<E> for u64 {}
 /// # Safety
 ///
 /// As for [`Value::borrow`].
-#[inline(always)]
 pub(super) unsafe fn lend<'a, T: Value>(entry: RawEntry) -> Entry<T::Ref<'a>> {
     // SAFETY: The caller vouches for the word.
     entry.map(|word| unsafe { T::borrow(word) })

@@ -29,7 +29,6 @@ impl<'a, T: Value, E: Env> View<'a, T, E> {
     /// # Safety
     ///
     /// The invariants hold.
-    #[inline(always)]
     pub(super) unsafe fn new(root: &'a Root<E>) -> Self {
         let values = PhantomData;
         Self { root, values }

@@ -3,7 +3,7 @@
 //! Changing a tree.
 
 use super::entry::ends;
-use super::raw::{Edit, Editor, Path, Pool, Request, Shortage, Values};
+use super::raw::{Content, Edit, Editor, Path, Pool, Request, Shortage, Top, Values};
 use super::value::{offer, sharing, whole};
 use super::{Cursor, Entry, Env, Error, Paused, Position, RcuValue, Refused};
 use super::{Share, Tree, Value, View};
@@ -49,7 +49,6 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     }
 
     /// Reads the tree, whether or not it allows lock-free readers.
-    #[inline(always)]
     pub fn view(&self) -> View<'_, T, E> {
         // SAFETY: Nothing is freed or removed while the only writer is borrowed.
         unsafe { View::new(&self.tree.root) }
@@ -96,18 +95,13 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     #[inline(always)]
     pub fn replace(&mut self, index: u64, value: T) -> Result<Entry<T>, Refused<T>> {
         let entry = self.position.roam().first(&self.tree.root, index, index);
-        let Some(Entry {
-            first,
-            last,
-            value: old,
-        }) = entry
-        else {
+        let Some(old) = entry else {
             let error = Error::Vacant;
             return Err(Refused { error, value });
         };
-        self.put(Ok((first, last)), value, self.tree.merge_flags, ())?;
+        self.put(Ok((old.first, old.last)), value, self.tree.merge_flags, ())?;
         // SAFETY: The write removed this word, and gave it to nobody.
-        Ok(Entry::new(first, last, unsafe { T::from_word(old) }))
+        Ok(old.map(|word| unsafe { T::from_word(word) }))
     }
 
     /// Removes the whole entry at `index`. It needs no memory.
@@ -117,7 +111,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         let mut erased = None;
         // SAFETY: The write is of this tree, and of one whole entry.
         let values = unsafe { whole::<T, true>(|entry| erased = Some(entry)) };
-        self.apply(entry.map(|_| None), self.tree.merge_flags, values)
+        self.apply(entry.map(|_| None::<u64>), self.tree.merge_flags, values)
             .ok()?;
         erased
     }
@@ -266,7 +260,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     #[inline(always)]
     pub(super) fn apply(
         &mut self,
-        edit: Edit,
+        edit: Entry<impl Content>,
         flags: E::Flags,
         mut values: impl Values,
     ) -> Result<(), Error> {
@@ -279,7 +273,6 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     }
 
     /// Returns `flags` as this writer may use them.
-    #[inline(always)]
     pub(super) fn permitted(&self, flags: E::Flags) -> E::Flags {
         match self.lock {
             Some(_) => E::nowait(flags),
@@ -329,9 +322,40 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         removed: impl FnMut(Entry<T>),
     ) -> Result<(), Refused<T>> {
         // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        self.put(ends(range), value, flags, unsafe {
-            sharing::<T, true>(removed)
-        })
+        let values = unsafe { sharing::<T, true>(removed) };
+        self.put(ends(range), value, flags, values)
+    }
+
+    /// As [`Writer::store`], but `range` gets all entries of `other`, which must lie inside it.
+    ///
+    /// It is one write: readers see all of it or none, and it allocates exactly its own nodes.
+    pub fn store_all(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        mut other: Tree<T, E>,
+        flags: E::Flags,
+    ) -> Result<(), Refused<Tree<T, E>>> {
+        let stored = ends(range).and_then(|(first, last)| {
+            let mut len = Some(0i32);
+            other.root.for_each(|entry| {
+                let inside = first <= entry.first && entry.last <= last;
+                len = len.filter(|_| inside).and_then(|len| len.checked_add(1));
+            });
+            let content = (&other.root, len.ok_or(Error::InvalidRange)? as u32);
+            // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
+            let values = unsafe { sharing::<T, false>(drop) };
+            self.apply(Entry::new(first, last, content), flags, values)
+        });
+        if let Err(error) = stored {
+            let value = other;
+            return Err(Refused { error, value });
+        }
+        // This tree owns the words now, so the other loses them without dropping any.
+        other
+            .write()
+            .editor(flags)
+            .replace_all(Top::Bare(None), &mut ());
+        Ok(())
     }
 
     /// Empties `range`. Entries that reach out of it are trimmed, and the others dropped.
@@ -340,7 +364,7 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         let (first, last) = ends(range)?;
         // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
         let values = unsafe { sharing::<T, false>(drop) };
-        self.apply(Entry::new(first, last, None), flags, values)
+        self.apply(Edit::new(first, last, None), flags, values)
     }
 
     /// As [`Writer::clear`], but passes the entries that it removes to `removed`, in order.
@@ -353,8 +377,7 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
     ) -> Result<(), Error> {
         let (first, last) = ends(range)?;
         // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        self.apply(Entry::new(first, last, None), flags, unsafe {
-            sharing::<T, true>(removed)
-        })
+        let values = unsafe { sharing::<T, true>(removed) };
+        self.apply(Edit::new(first, last, None), flags, values)
     }
 }

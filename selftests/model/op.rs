@@ -13,6 +13,8 @@ pub enum Op {
     Set(u64, u64, Fill),
     /// `prepare_store` or `prepare_clear`, then `commit` if true.
     Prepare(u64, u64, Fill, bool),
+    /// `store_all` of at most this many entries; the last number seeds their places.
+    Graft(u64, u64, u64, u64),
     /// `replace` at an index.
     Replace(u64),
     /// `erase` at an index.
@@ -161,7 +163,14 @@ impl Habit {
         self.previous = index;
         let wide = if self.growth > 90 { 200 } else { 6 };
         let (first, last) = self.range(source, items, index, wide);
-        if source.below(100) < self.growth {
+        if source.one_in(24) {
+            let most = match source.below(100) < self.growth {
+                true => source.pick([1, 2, 2, 3, 3, 5, 9, 40]),
+                false => source.below(3),
+            };
+            let last = last.saturating_add(source.pick([0, 1, 2]) * most);
+            Op::Graft(first, last, most, source.below(1 << 16))
+        } else if source.below(100) < self.growth {
             match source.below(16) {
                 0..=4 => Op::Insert(first, last),
                 5..=10 => Op::Set(first, last, Fill::Value),

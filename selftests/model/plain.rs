@@ -29,9 +29,14 @@ impl<S: DerefMut<Target = [Item]>> Model<S> {
         &self.storage[..self.len]
     }
 
-    /// Whether the storage is too full for any write. One adds two entries at most.
+    /// How many more entries the storage takes.
+    pub fn room(&self) -> usize {
+        self.storage.len() - self.len
+    }
+
+    /// Whether the storage is too full for a write of one entry, which adds two at most.
     pub fn is_full(&self) -> bool {
-        self.len + 2 > self.storage.len()
+        self.room() < 2
     }
 
     fn positions(&self, first: u64, last: u64) -> Range<usize> {

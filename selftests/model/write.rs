@@ -2,7 +2,7 @@
 
 //! Does an operation to a tree and to the model, and compares what they say.
 
-use super::{equal, Checked, Fill, Item, Model, Op, Sample, Search};
+use super::{equal, Checked, Fill, Item, Model, Op, Rng, Sample, Search, Source};
 use core::ops::DerefMut;
 use maple_rs::tree::{Builder, Entry, Env, Error, Refused, Writer};
 
@@ -88,6 +88,17 @@ fn in_order(first: u64, last: u64) -> Result<(), Error> {
     (first <= last).then_some(()).ok_or(Error::InvalidRange)
 }
 
+/// Up to `most` ranges from `first` on. Now and then the last one reaches beyond `last`.
+fn places(first: u64, last: u64, most: u64, seed: u64) -> impl Iterator<Item = (u64, u64)> + Clone {
+    let (mut rng, mut next) = (Rng(seed), Some(first));
+    (0..most).map_while(move |_| {
+        let from = next?.checked_add(rng.pick([0, 0, 1, 3]))?;
+        let to = from.saturating_add(rng.pick([0, 0, 1, 2]));
+        next = to.checked_add(1).filter(|_| to < last);
+        (to <= last || rng.one_in(8)).then_some((from, to))
+    })
+}
+
 impl<S: DerefMut<Target = [Item]>> Checker<S> {
     /// A checker for an empty tree.
     pub fn new(storage: S) -> Self {
@@ -147,6 +158,15 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             }
             Op::Prepare(first, last, fill, commit) => {
                 return self.apply_set(first, last, fill, Some(commit), writer, flags)
+            }
+            Op::Graft(first, last, most, seed) => {
+                let most = most.min(model.room() as u64 - 1);
+                return self.graft(
+                    (first, last),
+                    places(first, last, most, seed),
+                    writer,
+                    flags,
+                );
             }
             Op::Replace(index) => {
                 let expected = model.load(index).ok_or(Error::Vacant);
@@ -287,6 +307,38 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
                 writer.cursor().fork().next(u64::MAX).map(T::item),
                 next.copied()
             );
+        }
+        Ok(outcome)
+    }
+
+    fn graft<T: Sample, E: Env>(
+        &mut self,
+        (first, last): (u64, u64),
+        places: impl Iterator<Item = (u64, u64)> + Clone,
+        writer: &mut Writer<'_, T, E>,
+        flags: E::Flags,
+    ) -> Checked<Outcome> {
+        let (items, mut builder) = (places.zip(self.value..), Builder::new(flags));
+        for ((from, to), value) in items.clone() {
+            if let Err(error) = handed_back(builder.push(from..=to, T::new(value)), value)? {
+                return equal(&error, &Error::NoMemory).map(|()| Outcome::NoMemory);
+            }
+        }
+        let expected = items
+            .clone()
+            .try_fold((), |(), ((_, to), _)| in_order(to, last));
+        let expected = expected.and(in_order(first, last)).map(|()| first);
+        let got = match writer.store_all(first..=last, builder.finish(), flags) {
+            Ok(()) => Ok(first),
+            Err(Refused { error, mut value }) => {
+                ensure_eq!(value.view().iter(..).count(), items.clone().count());
+                Err(error)
+            }
+        };
+        let outcome = self.settle(got, expected, last.wrapping_sub(first), None)?;
+        for ((from, to), value) in items.filter(|_| got.is_ok()) {
+            self.model.set(from, to, Some(value));
+            self.value = value + 1;
         }
         Ok(outcome)
     }

@@ -2,50 +2,15 @@
 
 //! Building a tree from entries in order, from the leaves up, with every node full.
 
+use super::fill::{carry, Open};
 use super::leaf::Leaf;
-use super::node::{Child, Inner, Kind, Root, Top};
+use super::node::{Inner, Kind, Root, Top};
 use super::order::Remaining;
 use super::pool::Pool;
 use super::stack::Stack;
 use super::visit::Visit;
 use super::{RawEntry, MAX_DEPTH};
 use crate::tree::{Entry, Env, Error};
-
-/// A node that is being filled.
-#[derive(Clone, Copy)]
-struct Open<K> {
-    node: K,
-    min: u64,
-    len: u32,
-}
-
-impl<K> Open<K> {
-    #[inline(always)]
-    fn new<E: Env>(pool: &mut Pool<E>, min: u64) -> Option<Self>
-    where
-        K: Kind<'static, E>,
-    {
-        let node = K::draft(pool.take()?);
-        Some(Self { node, min, len: 0 })
-    }
-
-    #[inline(always)]
-    fn push<E: Env>(&mut self, item: K::Item)
-    where
-        K: Kind<'static, E>,
-    {
-        self.node.put(self.len, item);
-        self.len = self.len.wrapping_add(1);
-    }
-
-    #[inline(always)]
-    fn seal<E: Env>(self, max: u64) -> Child<'static, E>
-    where
-        K: Kind<'static, E>,
-    {
-        self.node.seal(self.len, self.min, max)
-    }
-}
 
 /// The right edge of a tree under construction. Its nodes leak unless it is finished.
 pub(crate) struct Stacker<E: Env> {
@@ -65,7 +30,7 @@ impl<E: Env> Stacker<E> {
         Self {
             bare: None,
             leaf: None,
-            above: Stack::new(),
+            above: Stack::default(),
             end: 0,
             flags,
         }
@@ -83,20 +48,20 @@ impl<E: Env> Stacker<E> {
                 return Ok(());
             }
             _ => {
-                let mut leaf = self.next_leaf().ok_or(Error::NoMemory)?;
-                if let Some(value) = self.bare.take() {
-                    leaf.push(Entry::new(0, 0, value));
-                }
-                self.leaf.insert(leaf)
+                let bare = self.bare;
+                let leaf = self.next_leaf()?;
+                bare.into_iter()
+                    .for_each(|value| leaf.put(Entry::new(0, 0, value)));
+                leaf
             }
         };
-        leaf.push(entry);
+        leaf.put(entry);
         self.end = entry.last;
         Ok(())
     }
 
-    /// Adds the ranges of another tree, with the words that `convert` makes, to a stacker that is
-    /// empty and is then only finished. If that fails, it holds those made so far. That tree's writers must be excluded.
+    /// Adds the ranges of a tree whose writers are excluded, with the words that `convert` makes.
+    /// The stacker is empty, and is then only finished. If this fails, it holds those made so far.
     #[inline(always)]
     pub(crate) fn copy<X: From<Error>>(
         &mut self,
@@ -113,18 +78,17 @@ impl<E: Env> Stacker<E> {
             }
             Top::Node(top) => top,
         };
-        let first = self.next_leaf().ok_or(Error::NoMemory)?;
         // The open leaf stays in registers, and `self.leaf` catches up when it is needed.
-        let (mut open, mut result) = (*self.leaf.insert(first), Ok(()));
+        let (mut leaf, mut len, mut result) = (self.next_leaf()?.node, 0, Ok(()));
         top.visit_all(
             #[inline(always)]
             |visit| {
-                if let (Visit::Leaf(leaf, _), true) = (visit, result.is_ok()) {
-                    result = self.copy_leaf(leaf, &mut open, &mut convert);
+                if let (Visit::Leaf(from, _), true) = (visit, result.is_ok()) {
+                    result = self.copy_leaf(from, (&mut leaf, &mut len), &mut convert);
                 }
             },
         );
-        self.leaf = Some(open);
+        self.leaf.iter_mut().for_each(|open| open.len = len);
         result
     }
 
@@ -132,51 +96,50 @@ impl<E: Env> Stacker<E> {
     fn copy_leaf<X: From<Error>>(
         &mut self,
         from: Leaf<'_, E>,
-        open: &mut Open<Leaf<'static, E>>,
+        (leaf, len): (&mut Leaf<'static, E>, &mut u32),
         convert: &mut impl FnMut(RawEntry) -> Result<u64, X>,
     ) -> Result<(), X> {
         let mut slots = Remaining::<false>::all(from.order());
         while let Some(slot) = slots.next() {
-            if open.len >= Leaf::<E>::CAPACITY {
-                (self.leaf, self.end) = (Some(*open), open.node.end_of(Leaf::<E>::CAPACITY - 1));
-                let next = self.next_leaf().ok_or(Error::NoMemory)?;
-                *open = Open { len: 0, ..next };
-                self.leaf = Some(*open);
+            if *len >= Leaf::<E>::CAPACITY {
+                (*leaf, *len) = (self.next_leaf()?.node, 0);
             }
             let entry = from.entry(slot);
             let value = convert(entry)?;
-            open.push(Entry { value, ..entry });
+            leaf.put(*len, Entry { value, ..entry });
+            *len += 1;
         }
         Ok(())
     }
 
     /// Closes the full leaf, and those of its ancestors that it fills, and returns a new leaf.
     #[inline(never)]
-    fn next_leaf(&mut self) -> Option<Open<Leaf<'static, E>>> {
-        let mut pool = Pool::new();
-        let Some(leaf) = self.leaf else {
-            pool.fill(1, self.flags);
-            return Open::new(&mut pool, 0);
-        };
-        let (max, min) = (self.end, self.end.wrapping_add(1));
+    fn next_leaf(&mut self) -> Result<&mut Open<Leaf<'static, E>>, Error> {
+        let (mut pool, above) = (Pool::new(), &mut self.above);
         let is_full = |open: &&Open<_>| open.len == Inner::<E>::CAPACITY - 1;
-        let full = self.above.iter().take_while(is_full).count();
-        let new_root = full == self.above.len();
-        if full == MAX_DEPTH || !pool.fill(1 + full + usize::from(new_root), self.flags) {
-            return None;
+        let full = above.iter().take_while(is_full).count();
+        let new_root = self.leaf.is_some() && full == above.len();
+        if full == MAX_DEPTH
+            || pool
+                .provide(1 + full + usize::from(new_root), self.flags)
+                .is_err()
+        {
+            return Err(Error::NoMemory);
         }
         if new_root {
-            self.above.push(Open::new(&mut pool, 0)?);
+            above.push(Open::new(&mut pool, 0).ok_or(Error::NoMemory)?);
         }
-        let mut child = leaf.seal(max);
-        for (level, open) in self.above.iter_mut().enumerate() {
-            open.push(child);
-            if level == full {
-                break;
+        match &mut self.leaf {
+            Some(leaf) => {
+                leaf.len = Leaf::<E>::CAPACITY;
+                if let Some(full) = leaf.turn(&mut pool) {
+                    carry(full, above, &mut pool);
+                }
             }
-            child = core::mem::replace(open, Open::new(&mut pool, min)?).seal(max);
+            None => self.leaf = Open::new(&mut pool, 0),
         }
-        Open::new(&mut pool, min)
+        self.bare = None;
+        self.leaf.as_mut().ok_or(Error::NoMemory)
     }
 
     /// Returns the tree, and begins another.
@@ -187,10 +150,10 @@ impl<E: Env> Stacker<E> {
         };
         let mut child = leaf.seal(u64::MAX);
         for open in self.above.iter_mut() {
-            open.push(child);
+            open.put(child);
             child = open.seal(u64::MAX);
         }
-        self.above.clear();
-        Top::Node(child.link())
+        self.above = Stack::default();
+        Top::Node(child.link)
     }
 }

@@ -2,11 +2,13 @@
 
 //! Writes. One that fits into its leaf is done here, in place; the others go to [`super::splice`].
 
-use super::leaf::{Leaf, State};
-use super::node::{Kind, Link, Root, Top};
+use super::content::{Content, Cut};
+use super::leaf::Leaf;
+use super::node::{Kind, Root, Top};
 use super::order::END;
 use super::pool::Pool;
-use super::walk::{Place, Trail, Walker};
+use super::splice::Purpose;
+use super::walk::{Trail, Walker};
 use super::{Edit, RawEntry};
 use crate::tree::{Entry, Env, Event};
 
@@ -19,7 +21,7 @@ pub(crate) enum Reclaim {
 }
 
 /// A write changed nothing, because it needs a pool of this many nodes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Shortage(pub(crate) usize);
 
 impl Shortage {
@@ -52,101 +54,6 @@ impl Values for () {
     const SHRINK_TO_ROOT: bool = false;
 }
 
-/// Where an edit cuts into the entries: of one leaf, or of the leaves at its two ends.
-#[derive(Clone, Copy)]
-pub(super) struct Cut {
-    /// The rank of the first entry that the edit meets.
-    pub(super) start: u32,
-    /// The rank after the last entry that it meets.
-    pub(super) end: u32,
-    /// Whether a part of the first of them stays, before the edit.
-    pub(super) head: bool,
-    /// Whether a part of the last of them stays, after the edit.
-    pub(super) tail: bool,
-}
-
-impl Cut {
-    /// Meets `count` entries from `start` on, and leaves nothing of them.
-    #[inline(always)]
-    pub(super) fn whole(start: u32, count: u32) -> Self {
-        let (end, head, tail) = (start.wrapping_add(count), false, false);
-        Self {
-            start,
-            end,
-            head,
-            tail,
-        }
-    }
-
-    /// Returns how many entries take the place of those that `edit` meets.
-    #[inline(always)]
-    pub(super) fn added(self, edit: Edit) -> u32 {
-        u32::from(self.head) + u32::from(edit.value.is_some()) + u32::from(self.tail)
-    }
-
-    /// Cuts into the leaf of `place` from its rank on, and returns a bit for each slot it meets.
-    #[inline(always)]
-    pub(super) fn new<E: Env>(leaf: Leaf<'_, E>, place: &Place<'_, E>, edit: Edit) -> (Self, u32) {
-        let (start, mut end) = (place.rank, place.rank);
-        let (mut head, mut tail, mut slots) = (false, false, 0);
-        let mut rest = place.order.skip(start);
-        while rest.slot(0) != END {
-            let slot = rest.slot(0);
-            let first = leaf.first(slot);
-            if first > edit.last {
-                break;
-            }
-            head |= first < edit.first;
-            slots |= 1 << slot;
-            end = end.wrapping_add(1);
-            let last = leaf.last(slot);
-            if last >= edit.last {
-                tail = last > edit.last;
-                break;
-            }
-            rest = rest.skip(1);
-        }
-        let cut = Self {
-            start,
-            end,
-            head,
-            tail,
-        };
-        (cut, slots)
-    }
-
-    /// Returns the part that stays before the edit, given that there is one.
-    #[inline(always)]
-    pub(super) fn head<E: Env>(self, leaf: Leaf<'_, E>, edit: Edit) -> RawEntry {
-        let entry = leaf.entry(leaf.order().slot(self.start));
-        Entry::new(entry.first, edit.first.wrapping_sub(1), entry.value)
-    }
-
-    /// Returns the part that stays after the edit, given that there is one.
-    #[inline(always)]
-    pub(super) fn tail<E: Env>(
-        self,
-        leaf: Leaf<'_, E>,
-        edit: Edit,
-        values: &mut impl Values,
-    ) -> RawEntry {
-        let mut entry = leaf.entry(leaf.order().slot(self.end.wrapping_sub(1)));
-        if entry.first < edit.first {
-            entry.value = values.share(entry.value);
-        }
-        Entry::new(edit.last.wrapping_add(1), entry.last, entry.value)
-    }
-
-    /// Returns the length of the leaf after the edit, if that can be done in place.
-    #[inline(always)]
-    fn fit<E: Env>(self, state: State, edit: Edit) -> Option<u32> {
-        // The old entries keep their slots until the new ones have been published.
-        let slots = state.len() + self.added(edit);
-        let len = slots.wrapping_sub(self.end.wrapping_sub(self.start));
-        (slots <= E::FANOUT as u32 && len <= Leaf::<E>::CAPACITY).then_some(len)
-    }
-}
-
 /// The right to change a tree.
 pub(crate) struct Editor<'a, 'b, E: Env, T> {
     pub(super) root: &'a Root<E>,
@@ -164,7 +71,6 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
     /// - `walker` has no nodes but those of this tree, and none that an edit has freed.
     /// - Other references to the tree's nodes are not used after an edit, unless a read guard
     ///   protects them and `reclaim` is [`Reclaim::AfterGracePeriod`].
-    #[inline(always)]
     pub(crate) unsafe fn new(
         root: &'a Root<E>,
         walker: &'b mut Walker<'a, E, T>,
@@ -182,7 +88,6 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
     }
 
     /// Lends the editor to code out of line, so that it need not be in memory anywhere else.
-    #[inline(always)]
     fn lend(&mut self) -> Editor<'a, '_, E, T> {
         Editor {
             root: self.root,
@@ -201,12 +106,13 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
             Err(old) => return usize::from(Self::stays_bare(old, edit).is_none()),
         };
         if edit.last <= self.walker.place.max {
-            let (cut, _) = Cut::new(leaf, &self.walker.place, edit);
-            if cut.fit::<E>(leaf.state(), edit).is_some() {
+            let cut = Cut::new(leaf, &self.walker.place, edit);
+            if cut.fit::<E>(leaf.len(), edit.value).is_some() {
                 return 0;
             }
         }
-        self.lend().count_splice(leaf, edit)
+        let counted = self.lend().restructure(leaf, edit, Purpose::Count, &mut ());
+        counted.err().map_or(0, |Shortage(nodes)| nodes)
     }
 
     /// Returns how many more entries fit into the leaf that covers `first..=last`, if one does.
@@ -216,15 +122,21 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
         (last <= self.walker.place.max).then(|| Leaf::<E>::CAPACITY - leaf.len())
     }
 
-    /// Stores or clears a range, whose `first` must not exceed its `last`.
+    /// Replaces what is in the range of `edit`, whose `first` must not exceed its `last`.
     #[inline(always)]
-    pub(crate) fn write(&mut self, edit: Edit, values: &mut impl Values) -> Result<(), Shortage> {
+    pub(crate) fn write<C: Content>(
+        &mut self,
+        edit: Entry<C>,
+        values: &mut impl Values,
+    ) -> Result<(), Shortage> {
         match self.walker.locate(self.root, edit.first) {
             Ok(leaf) if self.write_in_place(leaf, edit, values) => {}
-            Ok(leaf) => self.lend().write_by_splice(leaf, edit, values)?,
+            Ok(leaf) => self
+                .lend()
+                .restructure(leaf, edit, Purpose::Write, values)?,
             Err(old) => self.write_bare(old, edit, values)?,
         }
-        let Entry { first, last, value } = edit;
+        let Entry { first, last, value } = edit.map(C::word);
         E::trace(Event::Write { first, last, value });
         E::audit(|| self.root.validate().err());
         Ok(())
@@ -239,7 +151,7 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
         let end = end.map_or(max, |highest| highest.last);
         let mut last = end;
         loop {
-            let cleared = self.write(Entry::new(lowest.first, last, None), values);
+            let cleared = self.write(Edit::new(lowest.first, last, None), values);
             if cleared.is_ok() && last == end {
                 return;
             }
@@ -267,66 +179,67 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
 
     /// Does the write if it stays inside `leaf` and fits there, and says whether it did.
     #[inline(always)]
-    fn write_in_place<V: Values>(&mut self, leaf: Leaf<'a, E>, edit: Edit, values: &mut V) -> bool {
+    fn write_in_place(
+        &mut self,
+        leaf: Leaf<'a, E>,
+        edit: Entry<impl Content>,
+        values: &mut impl Values,
+    ) -> bool {
         let place = &self.walker.place;
         if edit.last > place.max {
             return false;
         }
         // Most writes meet no entry or exactly one, and `edit_leaf` folds to little for those.
-        let slot = place.order.slot(place.rank);
+        let (slot, cut) = (place.order.slot(place.rank), Cut::before(place.rank));
         if slot == END || leaf.first(slot) > edit.last {
-            self.edit_leaf(leaf, edit, (Cut::whole(place.rank, 0), 0), values)
+            self.edit_leaf(leaf, edit, cut, values)
         } else if leaf.first(slot) == edit.first && leaf.last(slot) == edit.last {
-            self.edit_leaf(leaf, edit, (Cut::whole(place.rank, 1), 1 << slot), values)
+            self.edit_leaf(leaf, edit, cut.over(slot), values)
         } else {
             self.edit_leaf(leaf, edit, Cut::new(leaf, place, edit), values)
         }
     }
 
-    /// Replaces the entries of a cut, which have the slots in `given_up`, if the result fits.
+    /// Replaces the entries of a cut, if the result fits.
     #[inline(always)]
-    fn edit_leaf<V: Values>(
+    fn edit_leaf<C: Content, V: Values>(
         &mut self,
         leaf: Leaf<'a, E>,
-        edit: Edit,
-        (cut, given_up): (Cut, u32),
+        edit: Entry<C>,
+        cut: Cut,
         values: &mut V,
     ) -> bool {
         let place = &mut self.walker.place;
         let (state, old) = (leaf.state(), place.order);
-        let Some(len) = cut.fit::<E>(state, edit) else {
+        let Some(len) = cut.fit::<E>(state.len(), edit.value) else {
             return false;
         };
-        if given_up == 0 && edit.value.is_none() {
+        if cut.slots == 0 && edit.value.len() == 0 {
             return true;
         }
 
-        leaf.begin_edit();
-        let (mut free, mut rest) = (state.free(), old.skip(cut.end));
-        let mut prepend = |entry| {
-            let slot = free.trailing_zeros() as usize % 16;
-            free &= free.wrapping_sub(1);
-            leaf.fill(slot, entry);
-            rest = rest.prepend(slot);
-        };
-        if cut.tail {
-            prepend(cut.tail(leaf, edit, values));
+        let mut added = leaf.begin_edit(state);
+        if let Some(head) = cut.head(leaf, edit) {
+            leaf.add(&mut added, head);
         }
-        if let Some(value) = edit.value {
-            prepend(edit.map(|_| value));
+        C::for_each(
+            edit,
+            #[inline(always)]
+            |entry| leaf.add(&mut added, entry),
+        );
+        if let Some(tail) = cut.tail(leaf, edit, values) {
+            leaf.add(&mut added, tail);
         }
-        if cut.head {
-            prepend(cut.head(leaf, edit));
-        }
+        let rest = old.skip(cut.end).prepend(added.slots, added.count);
         let (order, state) = (
             old.join(cut.start, rest),
-            state.edited(free | given_up, len),
+            state.edited(added.free | cut.slots, len),
         );
         leaf.publish(order, state);
         (place.order, place.version) = (order, state.version());
         place.rank = cut.start.wrapping_add(cut.head.into());
 
-        let widens_hole = edit.value.is_none();
+        let widens_hole = edit.value.word().is_none();
         if widens_hole && state.is_measured() {
             self.walker.unmeasure(self.root, leaf);
         }
@@ -337,9 +250,7 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
             }
         }
         // A leaf that is the root has no neighbour, and only goes when the root word will do.
-        let place = &self.walker.place;
-        let is_root = place.min == 0 && place.max == u64::MAX;
-        let may_go = !is_root || len <= V::SHRINK_TO_ROOT.into();
+        let may_go = !self.walker.place.is_root() || len <= V::SHRINK_TO_ROOT.into();
         if widens_hole && len < Leaf::<E>::MINIMUM && may_go {
             self.lend().tidy(edit.first, V::SHRINK_TO_ROOT);
         }
@@ -348,43 +259,30 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
 
     /// Returns what a tree without nodes becomes by `edit`, if it still needs none.
     #[inline(always)]
-    fn stays_bare(old: Option<u64>, edit: Edit) -> Option<Top<'a, E>> {
-        match edit.value {
-            Some(value) => Top::bare(edit.map(|_| value)),
-            None => Some(Top::Bare(old.filter(|_| edit.first > 0))),
-        }
+    fn stays_bare<C: Content>(old: Option<u64>, edit: Entry<C>) -> Option<Top<'a, E>> {
+        let mut top = Some(Top::Bare(old.filter(|_| edit.first > 0)));
+        // Only the first entry can be at index 0.
+        C::for_each(edit, |entry| top = Top::bare(entry));
+        top
     }
 
     #[inline(always)]
     fn write_bare(
         &mut self,
         old: Option<u64>,
-        edit: Edit,
+        edit: Entry<impl Content>,
         values: &mut impl Values,
     ) -> Result<(), Shortage> {
         let old_entry = old.map(|value| Entry::new(0, 0, value));
+        let kept = old_entry.filter(|_| edit.first > 0);
         let top = match Self::stays_bare(old, edit) {
             Some(top) => top,
-            None => self.lend().first_leaf(old_entry, edit)?,
+            None => self.lend().plant(kept, edit)?,
         };
         self.root.set(top);
-        if let Some(entry) = old_entry.filter(|_| edit.first == 0) {
+        if let (Some(entry), None) = (old_entry, kept) {
             values.removed(entry);
         }
         Ok(())
-    }
-
-    #[inline(never)]
-    fn first_leaf(self, old: Option<RawEntry>, edit: Edit) -> Result<Top<'a, E>, Shortage> {
-        self.pool.fill(1, self.flags);
-        let leaf = Leaf::draft(self.pool.take().ok_or(Shortage(1))?);
-        let new = edit.value.map(|value| edit.map(|_| value));
-        let mut len = 0;
-        for entry in [old.filter(|_| edit.first > 0), new].into_iter().flatten() {
-            leaf.put(len, entry);
-            len += 1;
-        }
-        leaf.seal(len, 0, u64::MAX);
-        Ok(Top::Node(Link::Leaf(leaf)))
     }
 }

@@ -9,7 +9,8 @@
 
 #![forbid(unsafe_code)]
 
-use super::node::{count_below, Child, Kind, Link, Node};
+use super::cpu::add_below;
+use super::node::{Child, Kind, Link, Node, Tagged, LEAF_TAG};
 use super::order::{Order, END};
 use super::RawEntry;
 use crate::tree::{Entry, Env, Word};
@@ -17,7 +18,7 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 
 /// A node that holds entries. The holes between them take no room.
 #[repr(transparent)]
-pub(crate) struct Leaf<'a, E: Env>(pub(super) &'a Node<E>);
+pub(crate) struct Leaf<'a, E: Env>(pub(super) Tagged<'a, E, LEAF_TAG>);
 
 const STATE: usize = 0;
 const ORDER: usize = 1;
@@ -87,9 +88,15 @@ impl State {
     }
 }
 
+/// The slots that an edit has filled, a nibble each in order, and a bit for each that is left.
+pub(super) struct Additions {
+    pub(super) slots: u64,
+    pub(super) count: u32,
+    pub(super) free: u32,
+}
+
 impl<E: Env> Leaf<'_, E> {
     /// Starts to fetch the whole leaf, since each step of a search depends on the one before.
-    #[inline(always)]
     pub(super) fn prefetch(self) {
         self.0.prefetch::<LASTS>();
         self.0.prefetch::<{ LASTS + 8 }>();
@@ -110,7 +117,6 @@ impl<E: Env> Leaf<'_, E> {
     }
 
     /// Whether all that was read since `begin_read` returned `version` belongs together.
-    #[inline(always)]
     pub(super) fn is_still(self, version: u32) -> bool {
         // Pairs with the fences in `begin_edit` and `kill`: who read from a slot that was reused
         // sees the version that gave it up.
@@ -118,13 +124,11 @@ impl<E: Env> Leaf<'_, E> {
         self.state().version() == version
     }
 
-    #[inline(always)]
     pub(super) fn state(self) -> State {
         State(self.0.get(STATE))
     }
 
     /// Returns the order, for one who excludes writers.
-    #[inline(always)]
     pub(super) fn order(self) -> Order {
         Order(self.0.get(ORDER))
     }
@@ -155,23 +159,32 @@ impl<E: Env> Leaf<'_, E> {
     /// Returns the rank of the first entry that ends at `index` or later, or else the length.
     #[inline(always)]
     pub(super) fn search(self, order: Order, index: u64) -> u32 {
-        let base = 4 * count_below([3, 7, 11].map(|rank| self.last(order.slot(rank))), index);
-        let rest = order.skip(base);
-        base + count_below([0, 1, 2].map(|rank| self.last(rest.slot(rank))), index)
+        let base = 4 * add_below(0, [3, 7, 11].map(|rank| self.last(order.slot(rank))), index);
+        let rest = order.skip(base as u32);
+        add_below(
+            base,
+            [0, 1, 2].map(|rank| self.last(rest.slot(rank))),
+            index,
+        ) as u32
     }
 
-    /// Allows free slots to be filled.
+    /// Allows the free slots to be filled.
     #[inline(always)]
-    pub(super) fn begin_edit(self) {
+    pub(super) fn begin_edit(self, state: State) -> Additions {
         // Pairs with the fence in `is_still`.
         E::Word::fence(Release);
+        let (free, slots, count) = (state.free(), 0, 0);
+        Additions { free, slots, count }
     }
 
+    /// Puts the next entry of an edit into a free slot.
     #[inline(always)]
-    pub(super) fn fill(self, slot: usize, entry: RawEntry) {
-        self.0.set(PAIRS + 2 * slot, entry.first);
-        self.0.set(PAIRS + 2 * slot + 1, entry.value);
-        self.0.set(LASTS + slot, entry.last);
+    pub(super) fn add(self, added: &mut Additions, entry: RawEntry) {
+        let slot = added.free.trailing_zeros() % 16;
+        self.put(slot, entry);
+        added.free &= added.free.wrapping_sub(1);
+        added.slots |= u64::from(slot).wrapping_shl(added.count.wrapping_mul(4));
+        added.count = added.count.wrapping_add(1);
     }
 
     /// Changes the value of a slot that is in use. Either value is right for a reader of the slot,
@@ -183,14 +196,12 @@ impl<E: Env> Leaf<'_, E> {
     }
 
     /// Makes an edit take effect.
-    #[inline(always)]
     pub(super) fn publish(self, order: Order, state: State) {
         // Each pairs with the acquire of the same word in `begin_read`.
         self.0.word(ORDER).store(order.0, Release);
         self.0.word(STATE).store(state.0, Release);
     }
 
-    #[inline(always)]
     pub(super) fn set_measured(self, measured: bool, fenced: bool) {
         let others = self.state().0 & !State::FLAGS;
         let flag = (u64::from(measured) * State::MEASURED) | (u64::from(fenced) * State::FENCED);
@@ -199,7 +210,6 @@ impl<E: Env> Leaf<'_, E> {
     }
 
     /// Sends readers back to the root, once the leaf's successor has been published.
-    #[inline(always)]
     pub(super) fn kill(self) {
         let state = self.state().0 | u64::from(State::DEAD);
         // Pairs with the acquire of the state in `begin_read`.
@@ -209,13 +219,13 @@ impl<E: Env> Leaf<'_, E> {
     }
 }
 
-impl<'a, E: Env> Kind<'a, E> for Leaf<'a, E> {
+impl<'a, E: Env> Kind<'a> for Leaf<'a, E> {
+    type Env = E;
     type Item = RawEntry;
 
     /// One slot stays free, so that an entry can always be replaced in place.
     const CAPACITY: u32 = E::FANOUT as u32 - 1;
 
-    #[inline(always)]
     fn from_link(link: Link<'a, E>) -> Option<Self> {
         match link {
             Link::Leaf(leaf) => Some(leaf),
@@ -223,7 +233,6 @@ impl<'a, E: Env> Kind<'a, E> for Leaf<'a, E> {
         }
     }
 
-    #[inline(always)]
     fn len(self) -> u32 {
         self.state().len()
     }
@@ -243,14 +252,16 @@ impl<'a, E: Env> Kind<'a, E> for Leaf<'a, E> {
         self.last(rank as usize % 16)
     }
 
-    #[inline(always)]
     fn draft(node: &'a Node<E>) -> Self {
-        Self(node)
+        Self(node.into())
     }
 
     #[inline(always)]
     fn put(self, rank: u32, entry: RawEntry) {
-        self.fill(rank as usize % 16, entry);
+        let slot = rank as usize % 16;
+        self.0.set(PAIRS + 2 * slot, entry.first);
+        self.0.set(PAIRS + 2 * slot + 1, entry.value);
+        self.0.set(LASTS + slot, entry.last);
     }
 
     #[inline(always)]

@@ -10,7 +10,10 @@
 //! 4. A leaf that was replaced is marked dead, and every node outlives its readers.
 
 mod build;
+mod content;
+mod cpu;
 mod edit;
+mod fill;
 mod gap;
 mod leaf;
 mod near;
@@ -26,6 +29,7 @@ mod visit;
 mod walk;
 
 pub(crate) use build::Stacker;
+pub(crate) use content::Content;
 pub(crate) use edit::{Editor, Reclaim, Shortage, Values};
 pub(crate) use gap::Request;
 pub use node::Node;
@@ -39,8 +43,9 @@ pub(crate) use walk::{Path, Walker};
 /// The most levels of inner nodes. Ten million entries need six or seven.
 const MAX_DEPTH: usize = 12;
 
-/// The most nodes that one store can need: three on each level, and the leaves' is one.
-pub(crate) const MAX_NODES_PER_STORE: usize = plan::MAX_PIECES * (MAX_DEPTH + 1);
+/// The most nodes that a store of one entry can need. On each level, the leaves' included, it has
+/// at most two nodes' items and one more, which make three nodes.
+pub(crate) const MAX_NODES_PER_STORE: usize = 3 * (MAX_DEPTH + 1);
 
 /// An entry whose value is a plain word.
 pub(crate) type RawEntry = super::Entry<u64>;

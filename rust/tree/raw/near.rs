@@ -16,7 +16,6 @@ use crate::tree::Env;
 
 impl<'a, E: Env> Walker<'a, E, ()> {
     /// Whether the last search ended in a leaf, and no write has replaced that since.
-    #[inline(always)]
     pub(crate) fn has_leaf(&self) -> bool {
         self.place.leaf.is_some()
     }
@@ -60,7 +59,6 @@ impl<'a, E: Env> Walker<'a, E, ()> {
     }
 
     /// Moves from the entry that was last found into the hole after it.
-    #[inline(always)]
     pub(crate) fn enter_hole(&mut self) {
         self.place.rank = self.place.rank.wrapping_add(1);
     }

@@ -5,9 +5,12 @@
 //! A reference with the lifetime `'a` comes from a [`Root`] or a pool. It is for whoever frees
 //! nodes to see that no such reference is used afterwards; see [`super::Editor::new`].
 
+use super::cpu::{self, add_below};
 use super::leaf::Leaf;
 use super::RawEntry;
 use crate::tree::{Deferred, Env, Word};
+use core::marker::PhantomData;
+use core::ops::Deref;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -21,7 +24,6 @@ impl<E: Env> Node<E> {
     /// Returns the part of a retired node that an [`Env`] may use to queue it.
     ///
     /// Readers never read that part of an inner node, and discard what they read from a dead leaf.
-    #[inline]
     pub fn deferred(node: NonNull<Self>) -> *mut Deferred {
         node.as_ptr().cast::<E::Word>().wrapping_add(GAPS).cast()
     }
@@ -41,26 +43,6 @@ impl<E: Env> Node<E> {
     pub(super) fn set(&self, index: usize, value: u64) {
         self.word(index).store(value, Relaxed)
     }
-
-    /// Starts to fetch the cache line of a word, so that its miss overlaps with others.
-    #[inline(always)]
-    pub(super) fn prefetch<const INDEX: usize>(&self) {
-        self.word(0).prefetch::<INDEX>();
-    }
-
-    #[inline(always)]
-    pub(super) fn address(&self) -> u64 {
-        ptr::from_ref(self).expose_provenance() as u64
-    }
-
-    /// # Safety
-    ///
-    /// `address` came from [`Node::address`], and that node is not freed while the result is used.
-    #[inline(always)]
-    pub(super) unsafe fn at<'a>(address: u64) -> &'a Self {
-        // SAFETY: The caller vouches for the node, whose provenance `address` exposed.
-        unsafe { &*ptr::with_exposed_provenance(address as usize) }
-    }
 }
 
 impl<E: Env> Default for Node<E> {
@@ -70,7 +52,8 @@ impl<E: Env> Default for Node<E> {
 }
 
 /// What leaves and inner nodes have in common: they are sorted lists that can be built anew.
-pub(crate) trait Kind<'a, E: Env>: Copy {
+pub(crate) trait Kind<'a>: Copy {
+    type Env: Env;
     type Item: Copy;
 
     /// The most items in a node.
@@ -79,17 +62,17 @@ pub(crate) trait Kind<'a, E: Env>: Copy {
     /// A node with fewer items than this is merged with a neighbour, if memory allows.
     const MINIMUM: u32 = Self::CAPACITY / 3 + 1;
 
-    fn from_link(link: Link<'a, E>) -> Option<Self>;
+    fn from_link(link: Link<'a, Self::Env>) -> Option<Self>;
     fn len(self) -> u32;
     /// Returns the items from `start` up to `end`. Writers must be excluded.
     fn items(self, start: u32, end: u32) -> impl Iterator<Item = Self::Item>;
 
     /// Begins a node, which gets its items with `put` and is of no other use until `seal`.
-    fn draft(node: &'a Node<E>) -> Self;
+    fn draft(node: &'a Node<Self::Env>) -> Self;
     fn put(self, rank: u32, item: Self::Item);
     /// Returns the last index of the item that was put at `rank`.
     fn end_of(self, rank: u32) -> u64;
-    fn seal(self, len: u32, min: u64, max: u64) -> Child<'a, E>;
+    fn seal(self, len: u32, min: u64, max: u64) -> Child<'a, Self::Env>;
 }
 
 /// A reference to a sealed node of either kind.
@@ -98,25 +81,49 @@ pub(crate) enum Link<'a, E: Env> {
     Inner(Inner<'a, E>),
 }
 
-/// The low two bits of every link. A root word that has others there is a value.
-const LEAF_TAG: u64 = 0b010;
+/// The low bits of a link. A root word whose low two are others is a value.
+pub(super) const LEAF_TAG: u64 = 0b010;
 const INNER_TAG: u64 = 0b110;
 
-impl<'a, E: Env> Link<'a, E> {
-    #[inline(always)]
-    pub(crate) fn node(self) -> &'a Node<E> {
-        match self {
-            Self::Leaf(leaf) => leaf.0,
-            Self::Inner(inner) => inner.0,
-        }
-    }
+/// A reference to a node that keeps the tag of its link, which then costs nothing to take off.
+///
+/// # Invariants
+///
+/// The pointer is `TAG` bytes after a `&'a Node<E>`.
+#[repr(transparent)]
+pub(super) struct Tagged<'a, E: Env, const TAG: u64>(NonNull<u8>, PhantomData<&'a Node<E>>);
 
+impl<'a, E: Env, const TAG: u64> From<&'a Node<E>> for Tagged<'a, E, TAG> {
+    fn from(node: &'a Node<E>) -> Self {
+        // SAFETY: A node is larger than any tag.
+        Self(
+            unsafe { NonNull::from(node).cast().add(TAG as usize) },
+            PhantomData,
+        )
+    }
+}
+
+impl<E: Env, const TAG: u64> Tagged<'_, E, TAG> {
+    /// Starts to fetch the cache line of a word, so that its miss overlaps with others.
     #[inline(always)]
+    pub(super) fn prefetch<const INDEX: usize>(self) {
+        cpu::prefetch::<INDEX>(self.0.as_ptr());
+    }
+}
+
+impl<E: Env, const TAG: u64> Deref for Tagged<'_, E, TAG> {
+    type Target = Node<E>;
+
+    fn deref(&self) -> &Node<E> {
+        // SAFETY: By the invariants.
+        unsafe { self.0.sub(TAG as usize).cast().as_ref() }
+    }
+}
+
+impl<E: Env> Link<'_, E> {
     fn to_word(self) -> u64 {
-        match self {
-            Self::Leaf(leaf) => leaf.0.address() | LEAF_TAG,
-            Self::Inner(inner) => inner.0.address() | INNER_TAG,
-        }
+        let (Self::Leaf(Leaf(Tagged(link, _))) | Self::Inner(Inner(Tagged(link, _)))) = self;
+        link.as_ptr().expose_provenance() as u64
     }
 
     /// # Safety
@@ -124,23 +131,23 @@ impl<'a, E: Env> Link<'a, E> {
     /// `word` came from [`Link::to_word`], and that node is not freed while the result is used.
     #[inline(always)]
     unsafe fn from_word(word: u64) -> Self {
-        // SAFETY: The caller vouches for the node, and this undoes its tag.
-        let node = unsafe { Node::at(word & !INNER_TAG) };
+        // SAFETY: The word was a pointer that is not null, and the caller vouches for its node.
+        let link =
+            unsafe { NonNull::new_unchecked(ptr::with_exposed_provenance_mut(word as usize)) };
         match word & (INNER_TAG ^ LEAF_TAG) {
-            0 => Self::Leaf(Leaf(node)),
-            _ => Self::Inner(Inner(node)),
+            0 => Self::Leaf(Leaf(Tagged(link, PhantomData))),
+            _ => Self::Inner(Inner(Tagged(link, PhantomData))),
         }
     }
 }
 
 /// A link as its parent keeps it.
 pub(crate) struct Child<'a, E: Env> {
-    link: u64,
+    pub(super) link: Link<'a, E>,
     /// The last index that the child covers.
     max: u64,
     /// No hole below the child is larger; see [`super::gap`].
     gap: u64,
-    node: core::marker::PhantomData<Link<'a, E>>,
 }
 
 /// The gap of a child whose holes may have any size.
@@ -148,26 +155,9 @@ pub(super) const UNMEASURED: u64 = u64::MAX;
 
 impl<'a, E: Env> Child<'a, E> {
     /// Describes a node that has just been sealed.
-    #[inline(always)]
     pub(super) fn new(link: Link<'a, E>, max: u64) -> Self {
-        Self::from_words(link.to_word(), max, UNMEASURED)
-    }
-
-    #[inline(always)]
-    fn from_words(link: u64, max: u64, gap: u64) -> Self {
-        let node = core::marker::PhantomData;
-        Self {
-            link,
-            max,
-            gap,
-            node,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn link(self) -> Link<'a, E> {
-        // SAFETY: `new` and `Inner::items` take the word from a link that has this lifetime.
-        unsafe { Link::from_word(self.link) }
+        let gap = UNMEASURED;
+        Self { link, max, gap }
     }
 }
 
@@ -176,7 +166,7 @@ impl<'a, E: Env> Child<'a, E> {
 /// # Invariants
 ///
 /// Each of the first `len` children is a link. The pivots after them are `u64::MAX`.
-pub(crate) struct Inner<'a, E: Env>(&'a Node<E>);
+pub(crate) struct Inner<'a, E: Env>(pub(super) Tagged<'a, E, INNER_TAG>);
 
 /// The index before the node's first, then the last index of each child: two cache lines.
 const PIVOTS: usize = 0;
@@ -187,12 +177,10 @@ const LEN: usize = 47;
 
 impl<'a, E: Env> Inner<'a, E> {
     /// Returns the first and the last index that the node covers.
-    #[inline(always)]
     pub(crate) fn bounds(self) -> (u64, u64) {
         (self.0.get(PIVOTS).wrapping_add(1), self.0.get(MAX))
     }
 
-    #[inline(always)]
     pub(super) fn covers(self, index: u64) -> bool {
         let (min, max) = self.bounds();
         min <= index && index <= max
@@ -209,8 +197,8 @@ impl<'a, E: Env> Inner<'a, E> {
     #[inline(always)]
     pub(super) fn search(self, index: u64) -> u32 {
         let pivot = |rank| self.0.get(PIVOTS + 1 + rank);
-        let base = 4 * count_below([3, 7, 11].map(pivot), index) as usize;
-        base as u32 + count_below([0, 1, 2].map(|rank| pivot(base + rank)), index)
+        let base = 4 * add_below(0, [3, 7, 11].map(pivot), index);
+        add_below(base, [0, 1, 2].map(|rank| pivot(base + rank)), index) as u32
     }
 
     /// As [`Inner::search`], for a node that may not be in the cache, and with the child.
@@ -233,7 +221,6 @@ impl<'a, E: Env> Inner<'a, E> {
     }
 
     /// Publishes a node in the place of a child that covers the same range.
-    #[inline]
     pub(super) fn replace_child(self, rank: u32, link: Link<'a, E>) {
         // Pairs with the acquire in `child`: who sees the link sees the node's contents.
         let word = self.0.word(CHILDREN + rank as usize);
@@ -251,15 +238,8 @@ impl<'a, E: Env> Inner<'a, E> {
     }
 }
 
-/// Counts the probes that are below `index`.
-///
-/// A node is searched in two rounds of three: nothing to mispredict, and cache misses overlap.
-#[inline(always)]
-pub(super) fn count_below([a, b, c]: [u64; 3], index: u64) -> u32 {
-    u32::from(a < index) + u32::from(b < index) + u32::from(c < index)
-}
-
-impl<'a, E: Env> Kind<'a, E> for Inner<'a, E> {
+impl<'a, E: Env> Kind<'a> for Inner<'a, E> {
+    type Env = E;
     type Item = Child<'a, E>;
 
     const CAPACITY: u32 = {
@@ -267,7 +247,6 @@ impl<'a, E: Env> Kind<'a, E> for Inner<'a, E> {
         E::FANOUT as u32
     };
 
-    #[inline(always)]
     fn from_link(link: Link<'a, E>) -> Option<Self> {
         match link {
             Link::Inner(inner) => Some(inner),
@@ -275,7 +254,6 @@ impl<'a, E: Env> Kind<'a, E> for Inner<'a, E> {
         }
     }
 
-    #[inline(always)]
     fn len(self) -> u32 {
         self.0.get(LEN) as u32 % 16
     }
@@ -283,8 +261,10 @@ impl<'a, E: Env> Kind<'a, E> for Inner<'a, E> {
     #[inline(always)]
     fn items(self, start: u32, end: u32) -> impl Iterator<Item = Child<'a, E>> {
         (start as usize..end as usize % 16).map(move |rank| {
-            let get = |array| self.0.get(array + rank);
-            Child::from_words(get(CHILDREN), get(PIVOTS + 1), get(GAPS))
+            let [link, max, gap] = [CHILDREN, PIVOTS + 1, GAPS].map(|at| self.0.get(at + rank));
+            // SAFETY: As in `child`.
+            let link = unsafe { Link::from_word(link) };
+            Child { link, max, gap }
         })
     }
 
@@ -298,14 +278,14 @@ impl<'a, E: Env> Kind<'a, E> for Inner<'a, E> {
         for rank in 0..15 {
             node.set(PIVOTS + 1 + rank, u64::MAX);
         }
-        Self(node)
+        Self(node.into())
     }
 
     #[inline(always)]
     fn put(self, rank: u32, child: Child<'a, E>) {
         let rank = rank as usize % 16;
         self.0.set(PIVOTS + 1 + rank, child.max);
-        self.0.set(CHILDREN + rank, child.link);
+        self.0.set(CHILDREN + rank, child.link.to_word());
         self.0.set(GAPS + rank, child.gap);
     }
 
@@ -331,13 +311,11 @@ pub(crate) enum Top<'a, E: Env> {
 
 impl<'a, E: Env> Top<'a, E> {
     /// Returns the tree of one entry, if that needs no node.
-    #[inline(always)]
     pub(crate) fn bare(only: RawEntry) -> Option<Self> {
         let fits = only.last == 0 && only.value != 0 && only.value & 3 != LEAF_TAG;
         fits.then_some(Self::Bare(Some(only.value)))
     }
 
-    #[inline(always)]
     fn to_word(self) -> u64 {
         match self {
             Self::Bare(value) => value.unwrap_or(0),
@@ -347,7 +325,6 @@ impl<'a, E: Env> Top<'a, E> {
 }
 
 impl<E: Env> Root<E> {
-    #[inline]
     pub(crate) fn new(top: Top<'_, E>) -> Self {
         Self(E::Word::new(top.to_word()))
     }
@@ -358,7 +335,6 @@ impl<E: Env> Root<E> {
         self.0.load(Relaxed)
     }
 
-    #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
         self.word() == 0
     }
@@ -370,12 +346,10 @@ impl<E: Env> Root<E> {
     }
 
     /// Empties the root. Its nodes live until the caller or the tree that they join frees them.
-    #[inline]
     pub(crate) fn take<'a>(&mut self) -> Top<'a, E> {
         Self::decode(core::mem::replace(&mut self.0, E::Word::new(0)).load(Relaxed))
     }
 
-    #[inline(always)]
     fn decode<'a>(word: u64) -> Top<'a, E> {
         if word & 3 == LEAF_TAG {
             // SAFETY: `Top::bare` refuses values that look like this, so the word is a link. Who
@@ -396,16 +370,14 @@ impl<E: Env> Root<E> {
 
 /// Implements `Copy` for references into a tree; deriving it would ask for `E: Copy`.
 macro_rules! impl_copy {
-    ($($name:ident),*) => {$(
-        impl<E: Env> Clone for $name<'_, E> {
-            #[inline(always)]
+    ($($name:ident $(<$tag:ident>)?),*) => {$(
+        impl<E: Env $(, const $tag: u64)?> Copy for $name<'_, E $(, $tag)?> {}
+        impl<E: Env $(, const $tag: u64)?> Clone for $name<'_, E $(, $tag)?> {
             fn clone(&self) -> Self {
                 *self
             }
         }
-
-        impl<E: Env> Copy for $name<'_, E> {}
     )*};
 }
 
-impl_copy!(Leaf, Inner, Link, Child, Top);
+impl_copy!(Tagged<TAG>, Leaf, Inner, Link, Child, Top);

@@ -43,10 +43,10 @@ impl Order {
         Self(self.0.rotate_right(count.wrapping_mul(4)))
     }
 
-    /// Puts `slot` before the first rank.
+    /// Puts the `count` lowest nibbles of `slots`, which has no others, before the first rank.
     #[inline(always)]
-    pub(super) fn prepend(self, slot: usize) -> Self {
-        Self((self.0 << 4) | slot as u64)
+    pub(super) fn prepend(self, slots: u64, count: u32) -> Self {
+        Self(self.0.wrapping_shl(count.wrapping_mul(4)) | slots)
     }
 
     /// Keeps the first `count` ranks, and continues with `rest`.

@@ -8,188 +8,175 @@
 
 #![forbid(unsafe_code)]
 
-use super::edit::Cut;
 use super::leaf::Leaf;
 use super::node::{Inner, Kind};
 use super::stack::Stack;
-use super::MAX_DEPTH;
+use super::{Shortage, MAX_DEPTH};
 use crate::tree::Env;
 
-/// The most nodes that a run is cut into: it has at most two nodes' items, and one more.
-pub(super) const MAX_PIECES: usize = 3;
+/// The items of a node from one rank up to another.
+pub(super) type Part<K> = (K, u32, u32);
 
-/// One level of a splice. Its items are all of `before`, those of `left` up to `start`, the new
-/// ones, those of `right` from `end` on, and all of `after`.
+/// One level of a splice.
 #[derive(Clone, Copy)]
 pub(super) struct Run<K> {
-    pub(super) before: Option<K>,
-    pub(super) left: K,
-    pub(super) start: u32,
-    pub(super) right: K,
-    pub(super) end: u32,
-    pub(super) after: Option<K>,
+    /// What is kept before the new items, and after them: the rest of the two nodes at the ends,
+    /// and perhaps a neighbour of one.
+    pub(super) ahead: [Option<Part<K>>; 2],
+    pub(super) behind: [Option<Part<K>>; 2],
     /// The range that the run covers. Every node of this level inside it is replaced.
     pub(super) min: u64,
     pub(super) max: u64,
     pub(super) len: u32,
     pub(super) pieces: u32,
-    /// The length of the first piece. The others share the rest evenly.
-    pub(super) first_len: u32,
-}
-
-/// One end of a splice: a leaf, the edge of it that faces outward, and its ancestors.
-pub(super) struct End<'a, 'p, E: Env> {
-    pub(super) leaf: Leaf<'a, E>,
-    pub(super) edge: u64,
-    pub(super) path: &'p [Inner<'a, E>],
 }
 
 /// All levels of a splice.
 pub(super) struct Plan<'a, E: Env> {
     pub(super) leaves: Run<Leaf<'a, E>>,
+    /// The length of the first new leaf. Other nodes share their level's items evenly.
+    pub(super) first_len: u32,
     pub(super) above: Stack<Run<Inner<'a, E>>>,
     /// The node and the rank where the result is published, unless that is the root.
     pub(super) parent: Option<(Inner<'a, E>, u32)>,
     pub(super) nodes: usize,
 }
 
-impl<K> Run<K> {
-    #[inline(always)]
-    fn new<'a, E: Env>(left: (K, u32), added: u32, right: (K, u32), min: u64, max: u64) -> Self
-    where
-        K: Kind<'a, E>,
-    {
-        let ((left, start), (right, end)) = (left, right);
+fn count<K: Copy>(parts: &[Option<Part<K>>; 2]) -> u32 {
+    let len = |part: Option<Part<K>>| part.map_or(0, |(_, start, end)| end.wrapping_sub(start));
+    len(parts[0]).wrapping_add(len(parts[1]))
+}
+
+impl<'a, K: Kind<'a>> Run<K> {
+    /// A level of `len` new items and nothing else.
+    pub(super) fn whole(len: u32) -> Self {
         Self {
-            before: None,
-            left,
-            start,
-            right,
-            end,
-            after: None,
-            min,
-            max,
-            len: start + added + (right.len() - end),
+            ahead: [None; 2],
+            behind: [None; 2],
+            min: 0,
+            max: u64::MAX,
+            len,
             pieces: 0,
-            first_len: 0,
         }
     }
 
-    fn covers_all(&self) -> bool {
-        self.min == 0 && self.max == u64::MAX
+    /// Puts `added` items between those of `left` before `start` and those of `right` from `end` on.
+    /// The nodes come with the edge that faces outward.
+    #[inline(always)]
+    pub(super) fn between(left: (K, u32, u64), added: u32, right: (K, u32, u64)) -> Self {
+        let ((left, start, min), (right, end, max)) = (left, right);
+        Self {
+            ahead: [None, Some((left, 0, start))],
+            behind: [Some((right, end, right.len())), None],
+            min,
+            max,
+            ..Self::whole(start + added + (right.len() - end))
+        }
     }
 
-    /// Takes in a neighbour if that gives better nodes, and decides how to cut the run. Returns
+    /// Takes in a neighbour if that gives better nodes, and decides how many there will be. Returns
     /// the run of the level above, if there is such a level.
     #[inline(always)]
-    fn settle<'a, E: Env>(
+    fn settle(
         &mut self,
-        parents: Option<(Inner<'a, E>, Inner<'a, E>)>,
-    ) -> Option<Run<Inner<'a, E>>>
-    where
-        K: Kind<'a, E>,
-    {
+        parents: Option<(Inner<'a, K::Env>, Inner<'a, K::Env>)>,
+    ) -> Option<Run<Inner<'a, K::Env>>> {
         let sparse = self.len < K::MINIMUM;
-        let mut ranks = (0, 0);
+        let (mut start, mut end) = (0, 0);
         if let Some((left, right)) = parents {
-            ranks = (left.search(self.min), right.search(self.max) + 1);
+            (start, end) = (left.search(self.min), right.search(self.max) + 1);
             if sparse || self.len > K::CAPACITY {
-                let before = (ranks.0 > 0).then(|| left.child(ranks.0 - 1));
-                let after = (ranks.1 < right.len()).then(|| right.child(ranks.1));
-                let (before, after) = (before.and_then(K::from_link), after.and_then(K::from_link));
-                let len = |node: Option<K>| node.map_or(u32::MAX, K::len);
+                let all = |link| K::from_link(link).map(|node| (node, 0, node.len()));
+                let before = (start > 0).then(|| left.child(start - 1)).and_then(all);
+                let after = (end < right.len()).then(|| right.child(end)).and_then(all);
+                let len = |part: Option<Part<K>>| part.map_or(u32::MAX, |(.., len)| len);
                 // Sharing with the emptier neighbour in place of a split keeps nodes full.
                 let extra = len(before).min(len(after));
                 if self.len.saturating_add(extra) <= 2 * K::CAPACITY {
                     self.len += extra;
                     if len(before) == extra {
-                        ranks.0 -= 1;
-                        (self.before, self.min) = (before, left.child_bounds(ranks.0).0);
+                        start -= 1;
+                        (self.ahead[0], self.min) = (before, left.child_bounds(start).0);
                     } else {
-                        (self.after, self.max) = (after, right.child_bounds(ranks.1).1);
-                        ranks.1 += 1;
+                        (self.behind[1], self.max) = (after, right.child_bounds(end).1);
+                        end += 1;
                     }
                 }
             }
         }
-        // A merge leaves room to spare, so that the next edit does not undo it.
-        let room = K::CAPACITY - if sparse { K::CAPACITY / 7 } else { 0 };
-        let pieces = 1 + u32::from(self.len > room) + u32::from(self.len > 2 * room);
-        self.first_len = match pieces {
-            1 => self.len,
-            2 => self.len / 2,
-            _ => self.len / 3,
+        self.pieces = match sparse {
+            // A merge leaves room to spare, so that the next edit does not undo it.
+            true => self.len.div_ceil(K::CAPACITY - K::CAPACITY / 7),
+            false => self.len.div_ceil(K::CAPACITY),
         };
-        self.pieces = if self.len == 0 && self.covers_all() {
-            0
-        } else {
-            pieces
+        let Some((left, right)) = parents.filter(|_| (self.min, self.max) != (0, u64::MAX)) else {
+            return (self.pieces > 1).then(|| Run::whole(self.pieces));
         };
-        let (left, right) = parents.filter(|_| !self.covers_all())?;
-        let (min, max) = (left.bounds().0, right.bounds().1);
-        Some(Run::new(
-            (left, ranks.0),
-            pieces,
-            (right, ranks.1),
-            min,
-            max,
-        ))
+        // Even without items, a node must cover the range.
+        self.pieces = self.pieces.max(1);
+        let (left, right) = (
+            (left, start, left.bounds().0),
+            (right, end, right.bounds().1),
+        );
+        Some(Run::between(left, self.pieces, right))
     }
 }
 
 impl<'a, E: Env> Plan<'a, E> {
-    /// Begins a plan to put `added` entries in the place of those that `cut` meets.
-    #[inline(always)]
-    pub(super) fn new(left: &End<'a, '_, E>, right: &End<'a, '_, E>, cut: Cut, added: u32) -> Self {
-        let (start, end) = ((left.leaf, cut.start), (right.leaf, cut.end));
+    pub(super) fn new(leaves: Run<Leaf<'a, E>>) -> Self {
         Self {
-            leaves: Run::new(start, added, end, left.edge, right.edge),
-            above: Stack::new(),
+            leaves,
+            first_len: 0,
+            above: Stack::default(),
             parent: None,
             nodes: 0,
         }
     }
 
-    /// Works upward until one node takes the place of one. Says whether the tree may be that deep.
+    /// Works up the paths to both ends, until one node takes the place of one. It fails if the
+    /// tree would grow too deep.
     #[inline(never)]
-    pub(super) fn complete(&mut self, left: &[Inner<'a, E>], right: &[Inner<'a, E>]) -> bool {
+    pub(super) fn complete(
+        &mut self,
+        left: &[Inner<'a, E>],
+        right: &[Inner<'a, E>],
+    ) -> Result<(), Shortage> {
         let mut parents = left.iter().copied().zip(right.iter().copied()).rev();
-        let leaves = &mut self.leaves;
-        let overflows = leaves.len > Leaf::<E>::CAPACITY;
+        let (leaves, full) = (&mut self.leaves, Leaf::<E>::CAPACITY);
+        let overflows = leaves.len > full;
         let mut next = leaves.settle(parents.next());
 
         // Growth tends to go on where it was, so a piece that the edit is not in is left full.
-        let capacity = Leaf::<E>::CAPACITY;
-        let ahead = leaves.before.map_or(0, Leaf::len) + leaves.start;
-        let behind = leaves.after.map_or(0, Leaf::len) + (leaves.right.len() - leaves.end);
-        let in_two = overflows && leaves.pieces == 2;
-        if in_two && ahead >= capacity && leaves.len > ahead {
-            leaves.first_len = capacity;
-        } else if in_two && behind >= capacity && leaves.len > behind {
-            leaves.first_len = leaves.len - capacity;
-        }
+        let fills = |parts| overflows && (full..leaves.len).contains(&count(parts));
+        self.first_len = match leaves.pieces {
+            0 | 1 => leaves.len,
+            2 if fills(&leaves.ahead) => full,
+            2 if fills(&leaves.behind) => leaves.len - full,
+            pieces => leaves.len / pieces,
+        };
 
         let (mut pieces, mut sparse) = (leaves.pieces, leaves.len < Leaf::<E>::MINIMUM);
         self.nodes = pieces as usize;
         while let Some(mut run) = next {
-            let one_parent = run.left.bounds() == (run.min, run.max);
             // A sparse node that is an only child finds a neighbour once its parent has merged.
-            if pieces == 1 && !sparse && one_parent && run.end == run.start + 1 {
-                self.parent = Some((run.left, run.start));
-                return true;
+            if let (1, false, Some((parent, _, rank))) = (pieces, sparse, run.ahead[1]) {
+                if parent.bounds().1 == run.max && parent.len() == run.len {
+                    self.parent = Some((parent, rank));
+                    break;
+                }
+            }
+            if self.above.len() == MAX_DEPTH {
+                return Err(Shortage::HOPELESS);
             }
             next = run.settle(parents.next());
             (pieces, sparse) = (run.pieces, run.len < Inner::<E>::MINIMUM);
             self.nodes += pieces as usize;
             self.above.push(run);
         }
-        let new_root = usize::from(pieces > 1);
-        self.nodes += new_root;
-        self.above.len() + new_root <= MAX_DEPTH
+        Ok(())
     }
 
     /// Returns the range in which the nodes `level` levels above the leaves are replaced.
-    #[inline(always)]
     pub(super) fn replaced(&self, level: usize) -> (u64, u64) {
         match level.checked_sub(1).map(|index| self.above.get(index)) {
             None => (self.leaves.min, self.leaves.max),

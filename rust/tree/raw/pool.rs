@@ -3,9 +3,9 @@
 //! Nodes that were allocated ahead of a write, so that the write itself cannot fail.
 
 use super::node::Node;
-use super::{Shortage, MAX_NODES_PER_STORE};
+use super::Shortage;
 use crate::tree::Env;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
 /// A list of unused nodes, which it frees when it is dropped. Empty, it is a null pointer.
 ///
@@ -25,45 +25,38 @@ unsafe impl<E: Env> Send for Pool<E> {}
 unsafe impl<E: Env> Sync for Pool<E> {}
 
 impl<E: Env> Pool<E> {
-    #[inline(always)]
     pub(crate) const fn new() -> Self {
         Self(None)
     }
 
-    #[inline(always)]
     fn head(&self) -> Option<&Node<E>> {
         // SAFETY: The pool owns the node, by the invariants.
         self.0.map(|node| unsafe { node.as_ref() })
     }
 
-    #[inline(always)]
     pub(crate) fn len(&self) -> usize {
         self.head().map_or(0, |node| node.get(COUNT) as usize)
     }
 
-    #[inline(always)]
     #[allow(dead_code, reason = "the C interface is built only in the kernel")]
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    /// Allocates until the pool holds `count` nodes, and says whether it does.
+    /// Allocates until the pool holds `count` nodes.
     #[inline]
-    pub(crate) fn fill(&mut self, count: usize, flags: E::Flags) -> bool {
+    pub(crate) fn provide(&mut self, count: usize, flags: E::Flags) -> Result<(), Shortage> {
         for _ in self.len()..count {
-            let Some(node) = E::alloc_node(flags) else {
-                return false;
-            };
+            let node = E::alloc_node(flags).ok_or(Shortage(count))?;
             // SAFETY: The node has just been allocated.
             self.give(unsafe { node.as_ref() });
         }
-        true
+        Ok(())
     }
 
     /// Allocates what a write lacked, and says whether that worked.
-    #[inline]
-    pub(crate) fn mend(&mut self, Shortage(count): Shortage, flags: E::Flags) -> bool {
-        count <= MAX_NODES_PER_STORE && self.fill(count, flags)
+    pub(crate) fn mend(&mut self, shortage: Shortage, flags: E::Flags) -> bool {
+        shortage != Shortage::HOPELESS && self.provide(shortage.0, flags).is_ok()
     }
 
     /// Moves all nodes of `other` into this pool.
@@ -79,7 +72,8 @@ impl<E: Env> Pool<E> {
     #[inline(always)]
     fn give(&mut self, node: &Node<E>) {
         // INVARIANT: Both callers own the node, and it is linked here.
-        node.set(NEXT, self.head().map_or(0, Node::address));
+        let next = self.0.map_or(0, |next| next.as_ptr().expose_provenance());
+        node.set(NEXT, next as u64);
         node.set(COUNT, (self.len() as u64).wrapping_add(1));
         self.0 = Some(node.into());
     }
@@ -89,9 +83,7 @@ impl<E: Env> Pool<E> {
     pub(super) fn take<'a>(&mut self) -> Option<&'a Node<E>> {
         // SAFETY: The pool owns the node, by the invariants, and forgets it below.
         let node = unsafe { self.0?.as_ref() };
-        let next = node.get(NEXT);
-        // SAFETY: By the invariants, this is the address of a node that the pool owns.
-        self.0 = (next != 0).then(|| unsafe { Node::at(next) }.into());
+        self.0 = NonNull::new(ptr::with_exposed_provenance_mut(node.get(NEXT) as usize));
         Some(node)
     }
 

@@ -2,252 +2,175 @@
 
 //! Changes of structure: builds the nodes of a [`Plan`], publishes them, and frees the old ones.
 
-use super::edit::{Cut, Editor, Reclaim, Shortage, Values};
+use super::content::{Content, Cut};
+use super::edit::{Editor, Reclaim, Shortage, Values};
+use super::fill::Open;
 use super::gap::unmeasure;
 use super::leaf::Leaf;
-use super::node::{Child, Inner, Kind, Link, Top};
-use super::plan::{End, Plan, Run, MAX_PIECES};
+use super::node::{Kind, Link, Top};
+use super::plan::{Plan, Run};
 use super::pool::Pool;
+use super::stack::Stack;
 use super::visit::Visit;
 use super::walk::{Path, Trail, Walker};
 use super::{Edit, RawEntry, MAX_DEPTH};
-use crate::tree::Env;
-
-/// The nodes that a run was cut into.
-type Pieces<'a, E> = [Option<Child<'a, E>>; MAX_PIECES];
-
-/// Fills one new node after another with the items of a run.
-struct Cutter<'a, 'b, E: Env, K> {
-    pool: &'b mut Pool<E>,
-    run: &'b Run<K>,
-    pieces: Pieces<'a, E>,
-    done: u32,
-    /// The items that go into the pieces after the current one.
-    rest: u32,
-    node: K,
-    min: u64,
-    len: u32,
-    quota: u32,
-}
-
-impl<'a, E: Env, K: Kind<'a, E>> Cutter<'a, '_, E, K> {
-    /// Returns how many items the current node still takes, after beginning another if need be.
-    #[inline(always)]
-    fn room(&mut self) -> Option<u32> {
-        if self.len == self.quota {
-            // A piece ends with its last item, so the hole between two is in the second.
-            let max = self.node.end_of(self.len.wrapping_sub(1));
-            self.seal(max)?;
-            self.node = K::draft(self.pool.take()?);
-            (self.min, self.len) = (max.wrapping_add(1), 0);
-            self.quota = self.rest >> u32::from(self.run.pieces - self.done > 1);
-            self.rest -= self.quota;
-        }
-        Some(self.quota.wrapping_sub(self.len))
-    }
-
-    #[inline(always)]
-    fn push(&mut self, item: K::Item) -> Option<()> {
-        self.room()?;
-        self.node.put(self.len, item);
-        self.len += 1;
-        Some(())
-    }
-
-    /// Adds the items of `from` with the ranks `start..end`.
-    #[inline(always)]
-    fn copy(&mut self, from: K, mut start: u32, end: u32) -> Option<()> {
-        while start < end {
-            let count = self.room()?.min(end - start);
-            for (rank, item) in (self.len..self.len + count).zip(from.items(start, start + count)) {
-                self.node.put(rank, item);
-            }
-            (self.len, start) = (self.len + count, start + count);
-        }
-        Some(())
-    }
-
-    #[inline(always)]
-    fn seal(&mut self, max: u64) -> Option<()> {
-        *self.pieces.get_mut(self.done as usize)? = Some(self.node.seal(self.len, self.min, max));
-        self.done += 1;
-        Some(())
-    }
-}
-
-/// Builds the nodes of one level, from a pool that has enough.
-#[inline(always)]
-fn cut<'a, E: Env, K: Kind<'a, E>>(
-    run: &Run<K>,
-    new: &[Option<K::Item>; 3],
-    pool: &mut Pool<E>,
-) -> Option<Pieces<'a, E>> {
-    let mut cutter = Cutter {
-        node: K::draft(pool.take()?),
-        pool,
-        run,
-        pieces: [None; MAX_PIECES],
-        done: 0,
-        rest: run.len - run.first_len,
-        min: run.min,
-        len: 0,
-        quota: run.first_len,
-    };
-    if let Some(before) = run.before {
-        cutter.copy(before, 0, before.len())?;
-    }
-    cutter.copy(run.left, 0, run.start)?;
-    for &item in new.iter().flatten() {
-        cutter.push(item)?;
-    }
-    cutter.copy(run.right, run.end, run.right.len())?;
-    if let Some(after) = run.after {
-        cutter.copy(after, 0, after.len())?;
-    }
-    cutter.seal(run.max)?;
-    Some(cutter.pieces)
-}
-
-/// Builds all nodes of a plan, from a pool that has enough, and returns the top one, if any.
-#[inline(never)]
-fn build<'a, E: Env>(
-    plan: &Plan<'a, E>,
-    new: &[Option<RawEntry>; 3],
-    pool: &mut Pool<E>,
-) -> Option<Link<'a, E>> {
-    if plan.nodes == 0 {
-        return None;
-    }
-    let mut pieces = cut(&plan.leaves, new, pool)?;
-    for run in plan.above.iter() {
-        pieces = cut(run, &pieces, pool)?;
-    }
-    if let [Some(only), None, _] = pieces {
-        return Some(only.link());
-    }
-    let (root, mut len) = (Inner::draft(pool.take()?), 0);
-    for piece in pieces.into_iter().flatten() {
-        root.put(len, piece);
-        len += 1;
-    }
-    Some(root.seal(len, 0, u64::MAX).link())
-}
+use crate::tree::{Entry, Env};
+use core::ptr::NonNull;
 
 /// What a splice is for.
-#[derive(Clone, Copy, PartialEq)]
-enum Purpose {
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
     /// Only to learn how many nodes the edit needs.
-    Count(Edit),
-    Write(Edit),
-    /// To merge a sparse leaf with a neighbour, if memory can be had at once.
-    Merge,
+    Count,
+    Write,
+}
+
+/// The new entries of a splice: what is left of two that the edit cuts, and its own between them.
+type New<C> = (Option<RawEntry>, Option<Entry<C>>, Option<RawEntry>);
+
+impl<'a, E: Env> Plan<'a, E> {
+    /// Builds all nodes, from a pool that has enough, and returns the top one, if there is any.
+    #[inline(never)]
+    fn build<C: Content>(&self, new: &New<C>, pool: &mut Pool<E>) -> Option<Link<'a, E>> {
+        let run = Some(&self.leaves).filter(|leaves| leaves.pieces > 0)?;
+        let mut open = Stack::default();
+        for run in self.above.iter() {
+            let first = run.len.checked_div(run.pieces)?;
+            open.push(Open::new(pool, run.min)?.divided(run.len, run.pieces, first));
+        }
+        // Each level gets its items in order: its own first ones, those from below, its last ones.
+        for (level, run) in self.above.iter().enumerate().rev() {
+            let (node, above) = open.get_mut(level..)?.split_first_mut()?;
+            node.copy(&run.ahead, above, pool);
+        }
+        let mut leaf = Open::new(pool, run.min)?.divided(run.len, run.pieces, self.first_len);
+        leaf.copy(&run.ahead, &mut open, pool);
+        let (mut push, &(head, edit, tail)) = (|entry| leaf.push(entry, &mut open, pool), new);
+        head.into_iter().for_each(&mut push);
+        edit.into_iter()
+            .for_each(|edit| C::for_each(edit, &mut push));
+        tail.into_iter().for_each(&mut push);
+        leaf.copy(&run.behind, &mut open, pool);
+
+        let mut child = leaf.seal(run.max);
+        for (level, run) in self.above.iter().enumerate() {
+            let (node, above) = open.get_mut(level..)?.split_first_mut()?;
+            node.push(child, above, pool);
+            node.copy(&run.behind, above, pool);
+            child = node.seal(run.max);
+        }
+        Some(child.link)
+    }
 }
 
 impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
+    /// Does or counts an edit that begins at the walker's place in `leaf`.
     #[inline(never)]
-    pub(super) fn count_splice(mut self, leaf: Leaf<'a, E>, edit: Edit) -> usize {
-        let counted = self.splice(leaf, Purpose::Count(edit), &mut ());
-        counted.map_or_else(|Shortage(nodes)| nodes, |_| 0)
-    }
-
-    #[inline(never)]
-    pub(super) fn write_by_splice<V: Values>(
+    pub(super) fn restructure<V: Values>(
         mut self,
         leaf: Leaf<'a, E>,
-        edit: Edit,
+        edit: Entry<impl Content>,
+        purpose: Purpose,
         values: &mut V,
     ) -> Result<(), Shortage> {
-        if self.splice(leaf, Purpose::Write(edit), values)? < Leaf::<E>::MINIMUM {
+        if self.splice(leaf, Some(edit), purpose, values)? < Leaf::<E>::MINIMUM {
             self.tidy(edit.first, V::SHRINK_TO_ROOT);
         }
         Ok(())
     }
 
+    /// Returns the first nodes of a tree, which hold `old` and then the entries of `edit`.
+    #[inline(never)]
+    pub(super) fn plant(
+        self,
+        old: Option<RawEntry>,
+        edit: Entry<impl Content>,
+    ) -> Result<Top<'a, E>, Shortage> {
+        let mut plan = Plan::new(Run::whole(u32::from(old.is_some()) + edit.value.len()));
+        plan.complete(&[], &[])?;
+        self.pool.provide(plan.nodes, self.flags)?;
+        let top = plan.build(&(old, Some(edit), None), self.pool);
+        Ok(top.map_or(Top::Bare(None), Top::Node))
+    }
+
     /// Merges the leaf at `index` while it is sparse, and frees the nodes of a tree that needs none.
     #[inline(never)]
-    pub(super) fn tidy(mut self, index: u64, shrink_to_root: bool) {
+    pub(super) fn tidy(self, index: u64, shrink_to_root: bool) {
+        // A merge is optional, so it neither waits for memory nor takes what was reserved.
+        let (pool, flags) = (&mut Pool::new(), E::nowait(self.flags));
+        let mut this = Editor {
+            pool,
+            flags,
+            ..self
+        };
         for _ in 0..=MAX_DEPTH {
-            let Ok(leaf) = self.walker.locate(self.root, index) else {
+            let (root, walker) = (this.root, &mut *this.walker);
+            let Ok(leaf) = walker.locate(root, index) else {
                 return;
             };
-            let place = &self.walker.place;
-            let is_root = place.min == 0 && place.max == u64::MAX;
+            let is_root = walker.place.is_root();
             let bare = match leaf.len() {
-                0 if self.is_all_hole() => Some(Top::Bare(None)),
-                1 if is_root && shrink_to_root => leaf.entry_at(place.order, 0).and_then(Top::bare),
+                0 if walker.hole_end(root) == u64::MAX && walker.hole_start(root) == 0 => {
+                    Some(Top::Bare(None))
+                }
+                1 if is_root && shrink_to_root => leaf.items(0, 1).find_map(Top::bare),
                 _ => None,
             };
             if let Some(bare) = bare {
-                return self.replace_all(bare, &mut ());
+                return this.replace_all(bare, &mut ());
             }
             if is_root || leaf.len() >= Leaf::<E>::MINIMUM {
                 return;
             }
-            match self.splice(leaf, Purpose::Merge, &mut ()) {
+            match this.splice(leaf, None::<Edit>, Purpose::Write, &mut ()) {
                 Ok(len) if len < Leaf::<E>::MINIMUM => {}
                 _ => return,
             }
         }
     }
 
-    /// Whether the hole that fills this leaf fills the tree.
-    fn is_all_hole(&self) -> bool {
-        self.walker.hole_end(self.root) == u64::MAX && self.walker.hole_start(self.root) == 0
-    }
-
-    /// Splices from the walker's place in `leaf` on, and returns how many entries the new leaves have.
+    /// Splices from the walker's place in `leaf` on, and returns how many entries the new leaves
+    /// have. Without an edit, it only builds the leaf anew.
     #[inline(never)]
     fn splice<V: Values>(
         &mut self,
         leaf: Leaf<'a, E>,
+        edit: Option<Entry<impl Content>>,
         purpose: Purpose,
         values: &mut V,
     ) -> Result<u32, Shortage> {
         let (root, place) = (self.root, &self.walker.place);
         let (mut spare, mut far) = (Walker::new(), Walker::<E, Path<'a, E>>::new());
-        let (edge, path) = (place.min, self.walker.path(root, &mut spare));
-        let left = End { leaf, edge, path };
-        let edge = place.max;
-        let mut right = End { leaf, edge, path };
+        let (min, path) = (place.min, self.walker.path(root, &mut spare));
+        let (mut far_leaf, mut max, mut far_path) = (leaf, place.max, path);
 
-        let (mut cut, mut added, mut edit) = (Cut::whole(0, 0), 0, None);
-        if let Purpose::Count(wanted) | Purpose::Write(wanted) = purpose {
-            (cut, _) = Cut::new(leaf, place, wanted);
-            if wanted.last > place.max {
+        let (mut cut, mut added) = (Cut::before(0), 0);
+        if let Some(edit) = edit {
+            cut = Cut::new(leaf, place, edit);
+            if edit.last > max {
                 path.iter().for_each(|&inner| far.trail.push(inner));
-                let leaf = far.locate(root, wanted.last).unwrap_or(leaf);
-                let (Cut { end, tail, .. }, _) = Cut::new(leaf, &far.place, wanted);
+                far_leaf = far.locate(root, edit.last).unwrap_or(leaf);
+                (max, far_path) = (far.place.max, &far.trail);
+                let Cut { end, tail, .. } = Cut::new(far_leaf, &far.place, edit);
                 (cut.end, cut.tail) = (end, tail);
-                (right.leaf, right.edge, right.path) = (leaf, far.place.max, &far.trail);
             }
-            (added, edit) = (cut.added(wanted), Some(wanted));
+            added = cut.added(edit.value);
         }
-        let mut plan = Plan::new(&left, &right, cut, added);
-        if !plan.complete(left.path, right.path) {
-            return Err(Shortage::HOPELESS);
-        }
-
-        // A merge is optional, so it neither waits for memory nor takes what was reserved.
-        let mut own_pool = Pool::new();
-        let (pool, flags) = match purpose {
-            Purpose::Count(_) => return Err(Shortage(plan.nodes)),
-            Purpose::Write(_) => (&mut *self.pool, self.flags),
-            Purpose::Merge => (&mut own_pool, E::nowait(self.flags)),
-        };
-        if !pool.fill(plan.nodes, flags) {
-            return Err(Shortage(plan.nodes));
+        let (left, right) = ((leaf, cut.start, min), (far_leaf, cut.end, max));
+        let mut plan = Plan::new(Run::between(left, added, right));
+        plan.complete(path, far_path)?;
+        match purpose {
+            Purpose::Count => return Err(Shortage(plan.nodes)),
+            Purpose::Write => self.pool.provide(plan.nodes, self.flags)?,
         }
 
-        let new = edit.map_or([None; 3], |edit| {
-            let head = cut.head.then(|| cut.head(left.leaf, edit));
-            let tail = cut.tail.then(|| cut.tail(right.leaf, edit, values));
-            [head, edit.value.map(|value| edit.map(|_| value)), tail]
-        });
-        let (old, height) = match (build(&plan, &new, pool), plan.parent) {
+        let head = edit.and_then(|edit| cut.head(leaf, edit));
+        let tail = edit.and_then(|edit| cut.tail(far_leaf, edit, values));
+        let (old, height) = match (plan.build(&(head, edit, tail), self.pool), plan.parent) {
             (Some(new), Some((parent, rank))) => {
                 let (old, height) = (parent.child(rank), plan.above.len());
                 parent.replace_child(rank, new);
-                unmeasure(path.iter().take(path.len() - height), left.edge);
+                unmeasure(path.iter().take(path.len() - height), min);
                 self.walker.climb(height);
                 (Top::Node(old), height)
             }
@@ -263,12 +186,8 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
         };
         if let Top::Node(old) = old {
             let replaced = |depth| plan.replaced(height.saturating_sub(depth));
-            self.free(
-                old,
-                replaced,
-                edit.map(|edit| (edit.first, edit.last)),
-                values,
-            );
+            let range = edit.map(|edit| (edit.first, edit.last));
+            self.free(old, replaced, range, values);
         }
         Ok(plan.leaves.len)
     }
@@ -290,9 +209,9 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
         values: &mut V,
     ) {
         top.visit(replaced, |visit| {
-            let link = match visit {
+            let node = match visit {
                 Visit::Enter(..) => return,
-                Visit::Leave(inner) => Link::Inner(inner),
+                Visit::Leave(inner) => NonNull::from(&*inner.0),
                 Visit::Leaf(leaf, ..) => {
                     leaf.kill();
                     if let (true, Some((first, last))) = (V::OWNED, removed) {
@@ -300,15 +219,15 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
                             .filter(|entry| first <= entry.first && entry.last <= last)
                             .for_each(|entry| values.removed(entry));
                     }
-                    Link::Leaf(leaf)
+                    NonNull::from(&*leaf.0)
                 }
             };
             match self.reclaim {
                 // SAFETY: The node is unlinked, the walker has forgotten it, and the visit is done
                 // with it. By the contract of `Editor::new`, nothing else refers to it.
-                Reclaim::Now => unsafe { E::free_node(link.node().into()) },
+                Reclaim::Now => unsafe { E::free_node(node) },
                 // SAFETY: As above, except for readers that have begun.
-                Reclaim::AfterGracePeriod => unsafe { E::retire_node(link.node().into()) },
+                Reclaim::AfterGracePeriod => unsafe { E::retire_node(node) },
             }
         });
     }

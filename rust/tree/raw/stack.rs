@@ -16,16 +16,15 @@ pub(crate) struct Stack<T: Copy> {
     items: [MaybeUninit<T>; MAX_DEPTH],
 }
 
-impl<T: Copy> Stack<T> {
-    #[inline(always)]
-    pub(crate) const fn new() -> Self {
+impl<T: Copy> Default for Stack<T> {
+    fn default() -> Self {
         // INVARIANT: There are no items.
-        Self {
-            len: 0,
-            items: [const { MaybeUninit::uninit() }; MAX_DEPTH],
-        }
+        let (len, items) = (0, [const { MaybeUninit::uninit() }; MAX_DEPTH]);
+        Self { len, items }
     }
+}
 
+impl<T: Copy> Stack<T> {
     /// Adds an item, unless the stack is full.
     ///
     /// No tree grows deeper than `MAX_DEPTH`, so what follows a tree downward always has room.
@@ -44,17 +43,11 @@ impl<T: Copy> Stack<T> {
         self.len -= 1;
         Some(item)
     }
-
-    #[inline(always)]
-    pub(super) fn clear(&mut self) {
-        self.len = 0;
-    }
 }
 
 impl<T: Copy> Deref for Stack<T> {
     type Target = [T];
 
-    #[inline(always)]
     fn deref(&self) -> &[T] {
         // SAFETY: By the invariants, `len` items exist and are initialised.
         unsafe { core::slice::from_raw_parts(self.items.as_ptr().cast(), self.len) }
@@ -62,7 +55,6 @@ impl<T: Copy> Deref for Stack<T> {
 }
 
 impl<T: Copy> DerefMut for Stack<T> {
-    #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: By the invariants, `len` items exist and are initialised.
         unsafe { core::slice::from_raw_parts_mut(self.items.as_mut_ptr().cast(), self.len) }

@@ -5,9 +5,10 @@
 #![forbid(unsafe_code)]
 
 use super::leaf::Leaf;
-use super::node::{Inner, Kind, Link};
+use super::node::{Inner, Kind, Link, Root, Top};
 use super::stack::Stack;
-use crate::tree::Env;
+use super::RawEntry;
+use crate::tree::{Entry, Env};
 
 /// One step of [`Link::visit`].
 pub(crate) enum Visit<'a, E: Env> {
@@ -31,7 +32,7 @@ impl<'a, E: Env> Link<'a, E> {
         mut each: impl FnMut(Visit<'a, E>),
     ) {
         // Each level keeps its node, and the ranks of its children that are still to come.
-        let mut levels = Stack::<(Inner<'a, E>, u32, u32)>::new();
+        let mut levels = Stack::<(Inner<'a, E>, u32, u32)>::default();
         let (mut link, mut seat) = (self, None);
         loop {
             match link {
@@ -77,5 +78,20 @@ impl<'a, E: Env> Link<'a, E> {
     #[inline(always)]
     pub(crate) fn visit_all(self, each: impl FnMut(Visit<'a, E>)) {
         self.visit(|_| (0, u64::MAX), each);
+    }
+}
+
+impl<E: Env> Root<E> {
+    /// Passes all entries to `each`, in order.
+    pub(crate) fn for_each(&self, mut each: impl FnMut(RawEntry)) {
+        match self.get() {
+            Top::Bare(None) => {}
+            Top::Bare(Some(value)) => each(Entry::new(0, 0, value)),
+            Top::Node(top) => top.visit_all(|visit| {
+                if let Visit::Leaf(leaf, _) = visit {
+                    leaf.items(0, leaf.len()).for_each(&mut each);
+                }
+            }),
+        }
     }
 }

@@ -51,12 +51,14 @@ fn bare_entry(value: Option<u64>, min: u64) -> Option<RawEntry> {
 ///
 /// A reader's ancestors may have been replaced since. They still lead to the right leaf or to a
 /// dead one, because a node covers one range for its whole life.
-pub(crate) trait Trail<'a, E: Env> {
-    fn new() -> Self;
-    fn ancestors(&self) -> &[Inner<'a, E>];
-    fn enter(&mut self, inner: Inner<'a, E>);
-    fn leave(&mut self) -> Option<Inner<'a, E>>;
-    fn forget(&mut self);
+pub(crate) trait Trail<'a, E: Env>: Default {
+    fn ancestors(&self) -> &[Inner<'a, E>] {
+        &[]
+    }
+    fn enter(&mut self, _: Inner<'a, E>) {}
+    fn leave(&mut self) -> Option<Inner<'a, E>> {
+        None
+    }
 }
 
 /// Every node from the root to the parent of a leaf.
@@ -65,66 +67,29 @@ pub(crate) type Path<'a, E> = Stack<Inner<'a, E>>;
 /// The parent of a leaf, which is enough to reach most neighbours without the root.
 pub(super) type Parent<'a, E> = Option<Inner<'a, E>>;
 
-impl<'a, E: Env> Trail<'a, E> for () {
-    #[inline(always)]
-    fn new() {}
-    #[inline(always)]
-    fn ancestors(&self) -> &[Inner<'a, E>] {
-        &[]
-    }
-    #[inline(always)]
-    fn enter(&mut self, _: Inner<'a, E>) {}
-    #[inline(always)]
-    fn leave(&mut self) -> Option<Inner<'a, E>> {
-        None
-    }
-    #[inline(always)]
-    fn forget(&mut self) {}
-}
+impl<E: Env> Trail<'_, E> for () {}
 
 impl<'a, E: Env> Trail<'a, E> for Parent<'a, E> {
-    #[inline(always)]
-    fn new() -> Self {
-        None
-    }
-    #[inline(always)]
     fn ancestors(&self) -> &[Inner<'a, E>] {
         self.as_slice()
     }
-    #[inline(always)]
     fn enter(&mut self, inner: Inner<'a, E>) {
         *self = Some(inner);
     }
-    #[inline(always)]
     fn leave(&mut self) -> Option<Inner<'a, E>> {
         self.take()
-    }
-    #[inline(always)]
-    fn forget(&mut self) {
-        *self = None;
     }
 }
 
 impl<'a, E: Env> Trail<'a, E> for Path<'a, E> {
-    #[inline(always)]
-    fn new() -> Self {
-        Stack::new()
-    }
-    #[inline(always)]
     fn ancestors(&self) -> &[Inner<'a, E>] {
         self
     }
-    #[inline(always)]
     fn enter(&mut self, inner: Inner<'a, E>) {
         self.push(inner);
     }
-    #[inline(always)]
     fn leave(&mut self) -> Option<Inner<'a, E>> {
         self.pop()
-    }
-    #[inline(always)]
-    fn forget(&mut self) {
-        self.clear();
     }
 }
 
@@ -143,6 +108,13 @@ pub(crate) struct Place<'a, E: Env> {
     pub(super) rank: u32,
 }
 
+impl<E: Env> Place<'_, E> {
+    /// Whether the leaf is the only one.
+    pub(super) fn is_root(&self) -> bool {
+        self.min == 0 && self.max == u64::MAX
+    }
+}
+
 /// Searches a tree, starting from where its last search ended if that is near.
 #[repr(C)]
 pub(crate) struct Walker<'a, E: Env, T> {
@@ -151,7 +123,6 @@ pub(crate) struct Walker<'a, E: Env, T> {
 }
 
 impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
-    #[inline(always)]
     pub(crate) fn new() -> Self {
         let place = Place {
             leaf: None,
@@ -161,19 +132,16 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
             version: 0,
             rank: 0,
         };
-        let trail = T::new();
+        let trail = T::default();
         Self { place, trail }
     }
 
     /// Forgets every node.
-    #[inline(always)]
     pub(crate) fn reset(&mut self) {
-        self.place.leaf = None;
-        self.trail.forget();
+        (self.place.leaf, self.trail) = (None, T::default());
     }
 
     /// Forgets the leaf, and the `levels` ancestors next to it.
-    #[inline(always)]
     pub(super) fn climb(&mut self, levels: usize) {
         self.place.leaf = None;
         for _ in 0..levels {
@@ -252,7 +220,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
                 return Ok(leaf);
             }
             E::trace(Event::Retry);
-            self.trail.forget();
+            self.reset();
         }
     }
 
@@ -267,7 +235,6 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
     }
 
     /// Whether what was read from `leaf` since it was located counts.
-    #[inline(always)]
     fn confirm(&self, leaf: Leaf<'a, E>) -> bool {
         let unchanged = leaf.is_still(self.place.version);
         if !unchanged {

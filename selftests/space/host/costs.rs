@@ -92,33 +92,52 @@ fn the_side_tree_grows_with_the_count_and_not_with_the_addresses() {
 /// While a reader holds back the freeing of what a call replaced, every node that the call put to
 /// use stays allocated. One that it only reserved would be gone.
 #[test]
-fn a_call_of_one_store_allocates_no_node_that_it_does_not_use() {
-    let mut structural = 0;
+fn a_call_allocates_no_node_that_it_does_not_use() {
+    let (mut structural, mut of_several) = (0, 0);
     for seed in 0..8 {
         let mut generator = Generator::new(seed, 1024);
         let (_, mut space) = Model::<1024>::pair::<Probe>(&mut generator, ()).unwrap();
         for _ in 0..2000 {
             let call = generator.call(space.heap().end);
-            let several_stores = match call {
-                Call::Protect(start, len, _) => {
-                    space
-                        .regions()
-                        .iter(start..start.saturating_add(len))
-                        .count()
-                        > 1
-                }
-                Call::Remap(.., how) => how != Relocate::Never,
-                _ => false,
+            let (start, len) = match call {
+                Call::Protect(start, len, _) => (start, len),
+                Call::Remap(start, len, _, how) if how != Relocate::Never => (start, len),
+                _ => (0, 0),
             };
+            let (regions, end) = (space.regions(), start.saturating_add(len));
+            let several = regions.iter(start..end).count() > 1;
+            let inside = regions
+                .at(start)
+                .is_some_and(|it| it.start() < start && end < it.end());
+            let cuts = inside && matches!(call, Call::Remap(..));
+            // Several regions are drafted in a tree of their own.
+            let draft = if several { 1 + len / PAGE / 7 } else { 0 };
+
             let (_reader, before) = (pin(), live_nodes());
             let (outcome, counts) = counted(|| call.run(&mut space, ()));
-            if outcome.is_ok() && !several_stores {
-                assert_eq!(counts.nodes as usize, live_nodes() - before, "{call:x?}");
-                structural += usize::from(counts.nodes > 0);
+            if outcome.is_ok() && !cuts {
+                let kept = (live_nodes() - before) as u64;
+                assert!(counts.nodes - kept <= draft, "{call:x?}: {counts:?}");
+                structural += usize::from(kept > 0);
+                of_several += usize::from(kept > 0 && several);
             }
         }
     }
-    assert!(structural > 100);
+    assert!(structural > 100 && of_several > 10);
+}
+
+#[test]
+fn protecting_many_regions_walks_once_and_takes_nodes_in_proportion() {
+    let mut space: Space = empty(()).unwrap();
+    for page in 1..4000 {
+        let mapping = FILE.advance(page % 2 * 8 * PAGE);
+        space.map(fixed(page..page + 1), &mapping, ()).unwrap();
+    }
+    for regions in [30, 300] {
+        let counts = cost(&mut space, Call::Protect(regions * PAGE, regions * PAGE, 0));
+        assert_eq!((counts.walks, counts.values), (1, regions));
+        assert!(counts.nodes <= 12 + regions / 6, "{counts:?}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 //! Lock-free readers beside the writer.
 
-use crate::shared::calls::{Generator, Mapping, PAGE};
+use crate::shared::calls::{Call, Generator, Mapping, PAGE};
 use crate::shared::cases::{empty, fixed, FILE};
 use crate::shared::model::Model;
 use crate::Deep;
@@ -48,6 +48,8 @@ fn each_page_is_as_before_a_call_or_as_after_it() {
                 call.run(&mut space, ())
             }));
             let (before, after) = (seen[0], pages(space.regions()));
+            let writes = if let Call::Remap(..) = call { PAGES } else { 1 };
+            assert!(seen.len() <= 1 + writes, "{call:x?} showed in steps");
             for during in seen {
                 let known =
                     |page: usize| during[page] == before[page] || during[page] == after[page];

@@ -46,7 +46,7 @@ fn expected_neighbours(model: &Plain, (first, last, _): Stretch) -> [Option<Item
 fn aim(op: Op) -> Option<u64> {
     match op {
         Op::Insert(at, _) | Op::Set(at, ..) | Op::Prepare(at, ..) | Op::Drain(at, _) => Some(at),
-        Op::Replace(at) | Op::Erase(at) | Op::Cyclic(at, _) => Some(at),
+        Op::Replace(at) | Op::Erase(at) | Op::Cyclic(at, _) | Op::Graft(at, ..) => Some(at),
         _ => None,
     }
 }

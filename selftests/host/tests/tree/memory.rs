@@ -116,6 +116,32 @@ fn preallocation_is_exact() {
 }
 
 #[test]
+fn storing_a_whole_tree_takes_exactly_its_nodes_however_many_levels_it_adds() {
+    for (old, new) in [0, 1, 2, 30, 700]
+        .into_iter()
+        .flat_map(|old| [0, 1, 4, 60, 900].map(|new| (old, new)))
+    {
+        let build = |count: u64, start: u64| {
+            let mut builder = Builder::<u64, Probe<4>>::new(());
+            (0..count).for_each(|i| builder.push(start + i * i..=start + i * i, i).unwrap());
+            builder.finish()
+        };
+        let (mut tree, mut other) = (build(old, 0), build(new, 500));
+        let (mut writer, _reader) = (tree.write(), probe::pin());
+        writer.allow_readers();
+        let before = probe::live_nodes() - other.write().validate().unwrap().nodes;
+        let (stored, counts) = counted(|| writer.store_all(500..1_000_000, other, ()));
+        stored.unwrap();
+        assert_eq!(counts.nodes as usize, probe::live_nodes() - before);
+        let firsts = (0..old.min(23))
+            .map(|i| i * i)
+            .chain((0..new).map(|i| 500 + i * i));
+        assert!(writer.view().iter(..).map(|entry| entry.first).eq(firsts));
+        writer.validate().unwrap();
+    }
+}
+
+#[test]
 fn a_reservation_stays_good_while_the_tree_changes() {
     seeds(40, |rng| {
         let stores = 1 + rng.below(6) as usize;
