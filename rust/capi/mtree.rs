@@ -8,7 +8,6 @@ use super::tree::MapleTree;
 use super::{errno, lockdep, Word, NULL};
 use crate::linux::Kernel;
 use crate::tree::raw::{Editor, Pool, Reclaim, Root, Stacker, Top, Walker};
-use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kernel::bindings::{self, gfp_t};
 use kernel::error::{code::*, Error, Result};
@@ -141,9 +140,13 @@ fn admit_allocation(mt: &MapleTree, entry: Word) -> Result {
     admit(entry, bindings::MAPLE_RESERVED_RANGE.into())
 }
 
-fn alloc_range<const BACK: bool>(
+/// # Safety
+///
+/// `start` may be written under the tree's lock. It is no `&mut`, since it often points into the
+/// entry, which others can find once the lock is released.
+unsafe fn alloc_range<const BACK: bool>(
     mt: &MapleTree,
-    start: &mut MaybeUninit<u64>,
+    start: *mut u64,
     entry: Word,
     size: u64,
     (min, max): (u64, u64),
@@ -155,7 +158,8 @@ fn alloc_range<const BACK: bool>(
             mas.find_gap::<BACK>(min, max, size)?;
             let index = mas.index;
             mas.store(entry, flags)?;
-            start.write(index);
+            // SAFETY: The caller vouches for `start`, and attempts are made under the lock.
+            unsafe { start.write(index) };
             Ok(())
         })
     })
@@ -164,34 +168,29 @@ fn alloc_range<const BACK: bool>(
 #[export_name = symbol!(mtree_alloc_range)]
 extern "C" fn mtree_alloc_range(
     mt: &MapleTree,
-    start: &mut MaybeUninit<u64>,
+    start: *mut u64,
     entry: Word,
     size: u64,
     min: u64,
     max: u64,
     gfp: gfp_t,
 ) -> c_int {
-    errno(alloc_range::<false>(
-        mt,
-        start,
-        entry,
-        size,
-        (min, max),
-        gfp,
-    ))
+    // SAFETY: C passes a valid pointer.
+    errno(unsafe { alloc_range::<false>(mt, start, entry, size, (min, max), gfp) })
 }
 
 #[export_name = symbol!(mtree_alloc_rrange)]
 extern "C" fn mtree_alloc_rrange(
     mt: &MapleTree,
-    start: &mut MaybeUninit<u64>,
+    start: *mut u64,
     entry: Word,
     size: u64,
     min: u64,
     max: u64,
     gfp: gfp_t,
 ) -> c_int {
-    errno(alloc_range::<true>(mt, start, entry, size, (min, max), gfp))
+    // SAFETY: C passes a valid pointer.
+    errno(unsafe { alloc_range::<true>(mt, start, entry, size, (min, max), gfp) })
 }
 
 #[export_name = symbol!(mtree_alloc_cyclic)]

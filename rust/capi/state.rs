@@ -45,7 +45,8 @@ union Position<'a> {
 ///
 /// - While a function reads through it, the tree's lock or the RCU read lock is held. While one
 ///   writes through it, the tree's lock is held exclusively.
-/// - An active state has been so protected ever since its walker found its leaf.
+/// - An active state has been so protected ever since its walker found its leaf. If another
+///   state has written meanwhile, which may have retired that leaf, it was by the RCU read lock.
 #[repr(C)]
 pub(super) struct State<'a> {
     pub(super) tree: &'a MapleTree,

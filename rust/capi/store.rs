@@ -104,6 +104,8 @@ impl<'a> State<'a> {
         }
         if filled {
             self.reset(Status::Start);
+        } else {
+            self.release_unless_preallocated();
         }
         filled
     }
@@ -188,13 +190,17 @@ impl<'a> State<'a> {
     fn exchange(&mut self, entry: Word) -> Word {
         let (root, index) = (self.root(), self.index);
         let old = self.walker().first(root, index, index);
-        if self.swap(entry).is_none() && self.store(entry, GFP_NOWAIT).is_err() {
-            return NULL;
-        }
+        let stored = self.swap(entry).is_some() || self.store(entry, GFP_NOWAIT).is_ok();
+        self.release_unless_preallocated();
+        old.filter(|_| stored).map_or(NULL, |old| old.value)
+    }
+
+    /// C's allocations are all or nothing, so its callers skip `mas_destroy()` after a failure.
+    #[inline(always)]
+    fn release_unless_preallocated(&mut self) {
         if !self.preallocated {
             self.release();
         }
-        old.map_or(NULL, |old| old.value)
     }
 }
 

@@ -13,8 +13,11 @@
 
 typedef int call_t(struct maple_tree *mt, unsigned long at);
 
-/* Returns whether the allocation that was to fail was never reached. */
-static bool fail_allocation(unsigned int nth)
+/*
+ * Returns zero if the last allocation that was to fail was reached. The suite's
+ * script sees to it that only nodes count, and not kmemleak's records of them.
+ */
+static unsigned int fail_allocation(unsigned int nth)
 {
 #ifdef CONFIG_FAILSLAB
 	unsigned int left = current->fail_nth;
@@ -22,7 +25,7 @@ static bool fail_allocation(unsigned int nth)
 	WRITE_ONCE(current->fail_nth, nth);
 	return left;
 #else
-	return true;
+	return 1;
 #endif
 }
 
@@ -77,7 +80,20 @@ static int store(struct maple_tree *mt, unsigned long at)
 
 	guard(spinlock)(&mt->ma_lock);
 	mas_store(&mas, VALUE(1));
-	mas_destroy(&mas);
+	/* As in C, a failure leaves nothing for mas_destroy(). */
+	return mas_is_err(&mas) ? xa_err(mas.node) : 0;
+}
+
+static int nomem(struct maple_tree *mt, unsigned long at)
+{
+	MA_STATE(mas, mt, at + 2, at + 2);
+	unsigned int nth = fail_allocation(1);
+
+	guard(spinlock)(&mt->ma_lock);
+	mas_store(&mas, VALUE(1));
+	fail_allocation(nth);
+	if (mas_nomem(&mas, GFP_NOWAIT))
+		mas_store(&mas, VALUE(1));
 	return mas_is_err(&mas) ? xa_err(mas.node) : 0;
 }
 
@@ -138,6 +154,7 @@ static const struct call {
 	{ "mtree_alloc_rrange", alloc_rrange, 30 },
 	{ "mtree_alloc_cyclic", alloc_cyclic, 30 },
 	{ "mas_store", store, 30 },
+	{ "mas_nomem", nomem, 30 },
 	{ "mas_preallocate", preallocate, 30 },
 	{ "mtree_dup", duplicate, 10 * ENTRIES },
 };
@@ -147,7 +164,7 @@ static void a_failed_allocation_changes_nothing(struct kunit *test)
 {
 	const struct call *call = test->param_value;
 	struct maple_tree *mt = full_tree(test);
-	unsigned int failures = 0;
+	unsigned int later_failures = 0;
 
 	for (unsigned long at = 0; at < 10 * ENTRIES; at += call->stride) {
 		unsigned long before = digest(mt);
@@ -159,14 +176,14 @@ static void a_failed_allocation_changes_nothing(struct kunit *test)
 			err = call->call(mt, at);
 			if (fail_allocation(0))
 				break;
-			failures += err == -ENOMEM;
+			later_failures += err == -ENOMEM && nth > 1;
 		}
 		KUNIT_EXPECT_EQ(test, err, 0);
 #ifdef CONFIG_DEBUG_MAPLE_TREE
 		mt_validate(mt);
 #endif
 	}
-	KUNIT_EXPECT_GT(test, failures, 0);
+	KUNIT_EXPECT_GT(test, later_failures, 0);
 	done(mt);
 }
 
