@@ -64,6 +64,17 @@ pub enum Command {
     Reset,
 }
 
+impl Command {
+    /// Whether it stores or copies.
+    pub(super) fn grows(self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Store { .. } | Insert { .. } | Alloc { .. } | Cyclic { .. } | Fill { .. } | Dup
+        )
+    }
+}
+
 /// A line that holds a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line<'a> {

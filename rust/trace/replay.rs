@@ -19,6 +19,11 @@ pub trait Console {
         Ok(())
     }
 
+    /// Called before each command that stores or copies. The others may be meant to free memory.
+    fn may_grow(&mut self) -> Result<(), Stop> {
+        Ok(())
+    }
+
     /// Takes a piece of an answer. The last piece of each is a newline.
     fn print(&mut self, text: fmt::Arguments<'_>) -> Result<(), Stop>;
 
@@ -182,6 +187,9 @@ impl<E: Env, B: DerefMut<Target = [u8]>> Replay<E, B> {
         };
 
         console.ready()?;
+        if command.grows() {
+            console.may_grow()?;
+        }
         let answer = self.machine.run(command, console)?;
         let writer = self.machine.tree.write();
         let words = || {

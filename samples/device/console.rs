@@ -2,7 +2,7 @@
 
 //! Keeps the answers and messages of one open file until they are read.
 
-use crate::flags;
+use crate::{flags, headroom::Headroom};
 use core::fmt::{self, Write};
 use kernel::{prelude::*, task::might_sleep};
 use maple_rs::trace::{Console, Stop};
@@ -20,6 +20,7 @@ pub(crate) struct Answers {
     /// How many of `bytes` are whole answers.
     whole: usize,
     messages: KVec<u8>,
+    headroom: Headroom,
 }
 
 /// Lets other tasks run, and notices a signal.
@@ -47,6 +48,7 @@ impl Answers {
             read: 0,
             whole: 0,
             messages: KVec::with_capacity(MESSAGE_ROOM, flags())?,
+            headroom: Headroom::NONE,
         })
     }
 
@@ -59,13 +61,16 @@ impl Answers {
         if self.read >= self.whole / 2 {
             self.bytes.copy_within(self.read.., 0);
             self.whole -= core::mem::take(&mut self.read);
-            self.drop_unfinished();
+            self.bytes.truncate(self.whole);
         }
     }
 
-    /// Forgets the start of an answer whose command was cut short.
-    pub(crate) fn drop_unfinished(&mut self) {
+    /// Ends a call of the replay, and forgets the start of an answer that was cut short.
+    pub(crate) fn settle(&mut self, result: Result<(), Stop>) {
         self.bytes.truncate(self.whole);
+        if result == Err(Stop::NoMemory) {
+            self.headroom = Headroom::NONE;
+        }
     }
 
     pub(crate) fn messages(&self) -> impl Iterator<Item = &str> {
@@ -77,6 +82,9 @@ impl Answers {
     fn make_room(&mut self, len: usize) -> Result<(), Stop> {
         if self.bytes.len() - self.read + len > MAX_UNREAD {
             return Err(Stop::Backlog(MAX_UNREAD));
+        }
+        if self.bytes.len() + len > self.bytes.capacity() {
+            self.headroom.hold()?;
         }
         self.bytes.reserve(len, flags()).map_err(|_| Stop::NoMemory)
     }
@@ -97,6 +105,10 @@ impl Console for Answers {
     fn ready(&mut self) -> Result<(), Stop> {
         pause()?;
         self.make_room(Self::WORD)
+    }
+
+    fn may_grow(&mut self) -> Result<(), Stop> {
+        self.headroom.hold()
     }
 
     fn print(&mut self, text: fmt::Arguments<'_>) -> Result<(), Stop> {

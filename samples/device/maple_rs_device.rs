@@ -5,6 +5,7 @@
 //! See `docs/traces.md`. A misc device that asks for no mode gets 0600.
 
 mod console;
+mod headroom;
 
 use console::Answers;
 use kernel::{
@@ -62,22 +63,15 @@ fn errno(stop: Stop) -> Error {
     }
 }
 
-/// Memory that a write holds back, and gives up if it runs out. A tree that had taken all there is
-/// would leave the caller to the OOM killer at its next page fault, before it could read why.
-const HEADROOM: usize = 4 << 20;
-
 struct Session {
     replay: Replay<Kernel, KVVec<u8>>,
     answers: Answers,
-    headroom: KVVec<u8>,
     /// Input on its way from the user to the replay.
     chunk: [u8; 512],
 }
 
 impl Session {
     fn write(&mut self, source: &mut IovIterSource<'_>) -> Result<usize> {
-        // Without it the lines still run, since they may be meant to free memory.
-        let _ = self.headroom.reserve(HEADROOM, flags());
         let mut written = 0;
         while !source.is_empty() {
             let len = source.copy_from_iter(&mut self.chunk);
@@ -93,14 +87,10 @@ impl Session {
             let result =
                 console::pause().and_then(|()| self.replay.feed(&mut rest, &mut self.answers));
             written += len - rest.len();
-            self.answers.drop_unfinished();
+            self.answers.settle(result);
             match result {
                 Ok(()) => {}
                 Err(Stop::Interrupted) if written > 0 => break,
-                Err(Stop::NoMemory) => {
-                    self.headroom = KVVec::new();
-                    return Err(ENOMEM);
-                }
                 Err(stop) => return Err(errno(stop)),
             }
         }
@@ -111,7 +101,7 @@ impl Session {
         // Whoever has read everything and asks for more has no newline left to send.
         if self.answers.unread().is_empty() && !destination.is_empty() {
             let result = self.replay.finish(&mut self.answers);
-            self.answers.drop_unfinished();
+            self.answers.settle(result);
             result.map_err(errno)?;
         }
         let wanted = destination.len().min(self.answers.unread().len());
@@ -164,7 +154,6 @@ impl MiscDevice for OpenFile {
             try_init!(Session {
                 replay: Replay::new(Tree::with_readers().merging_with(flags()), flags(), line),
                 answers: Answers::new()?,
-                headroom: KVVec::new(),
                 chunk <- pin_init::init_zeroed(),
             }),
             flags(),

@@ -15,7 +15,7 @@ refused() {
 	[ $status = 2 ] && [ "$(cat message)" = "$1" ]
 }
 
-echo 1..3
+echo 1..4
 refused 'line 5: unread answers would pass the limit of 67108864 bytes' <<EOF
 fill 10000000 4 3 => ok
 dup => ok
@@ -38,3 +38,14 @@ echo 0 >$group/cgroup.procs
 echo 'fill 1000000 2 1' | refused 'line 1: out of memory'
 grep -qx 'oom_kill 0' $group/memory.events
 echo ok 3 a full cgroup gives an error and no OOM kill
+
+# After the error, a command that adds nothing must not take back what its user was left with.
+exec 3<>/dev/maple_rs
+if echo 'fill 1000000 2 1' >&3; then exit 1; fi
+echo 'load 0' >&3
+if echo 'store 0 0 1' >&3; then exit 1; fi
+dd if=/dev/zero of=/dev/null bs=2M count=1
+printf 'reset\nfill 1000 2 1\ncount\n' >&3
+[ "$(cat <&3 | tr '\n' ' ')" = '0-0=0 ok ok 1000 ' ]
+grep -qx 'oom_kill 0' $group/memory.events
+echo ok 4 its user can go on, and start again
