@@ -172,7 +172,8 @@ unsafe impl Env for Kernel {
     fn audit(find_flaw: impl FnOnce() -> Option<crate::tree::Flaw>) {
         let wanted = crate::module_parameters::validate.value();
         if let Some(flaw) = wanted.then(find_flaw).flatten() {
-            kernel::pr_err!("BUG: after a write, {}\n", format_args!("{flaw}"));
+            kernel::pr_err!("after a write, {}\n", format_args!("{flaw}"));
+            kernel::warn_on!(true);
         }
     }
 }

@@ -10,7 +10,7 @@
 for _ in $(seq 100); do
 	modprobe maple_rs_device
 	sh replay.sh spanning.trace >/dev/null
-	modprobe maple_rs_torture seconds=0
+	modprobe maple_rs_torture seconds=0 nested=1
 	rmmod maple_rs_torture maple_rs_device maple_rs
 done
 

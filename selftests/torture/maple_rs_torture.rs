@@ -27,6 +27,10 @@ module! {
             default: false,
             description: "Validate the tree after each write",
         },
+        nested: u32 {
+            default: 0,
+            description: "How many values wait inside the one that is dropped at unloading",
+        },
     },
 }
 
@@ -34,9 +38,19 @@ fn complain(message: core::fmt::Arguments<'_>) {
     pr_err!("{message}\n");
 }
 
+/// Its drop is code of this module, and comes a grace period after that of its owner.
+struct Farewell(Option<RcuArc<Farewell>>);
+
+impl Drop for Farewell {
+    fn drop(&mut self) {
+        if self.0.is_none() {
+            pr_info!("the innermost value is gone\n");
+        }
+    }
+}
+
 struct Torture {
-    /// Its drop is code of this module, and comes a grace period after the module's exit.
-    _farewell: RcuArc<KBox<u64>>,
+    _farewell: RcuArc<Farewell>,
 }
 
 impl kernel::Module for Torture {
@@ -54,8 +68,10 @@ impl kernel::Module for Torture {
         if seconds > 0 {
             race::race(seed, seconds.into(), module_parameters::validate.value())?;
         }
-        Ok(Self {
-            _farewell: RcuArc::new(KBox::new(seed, GFP_KERNEL)?, GFP_KERNEL)?,
-        })
+        let mut _farewell = RcuArc::new(Farewell(None), GFP_KERNEL)?;
+        for _ in 0..module_parameters::nested.value() {
+            _farewell = RcuArc::new(Farewell(Some(_farewell)), GFP_KERNEL)?;
+        }
+        Ok(Self { _farewell })
     }
 }
