@@ -10,7 +10,10 @@ pub mod threads;
 use core::sync::atomic::Ordering::Relaxed;
 use fixture::Fixture;
 use kernel::prelude::*;
-use maple_rs::cache::{Config, Pool, END, MAX_SIZE, PAGE};
+use maple_rs::{
+    cache::{Config, Pool, END, MAX_SIZE, PAGE},
+    linux::bindings,
+};
 
 module! {
     type: CacheTests,
@@ -226,6 +229,16 @@ mod tests {
         cache.punch_hole(0..10 * PAGE)?;
         assert!(cache.make_writable(held, 5)?.is_none());
         assert_eq!(cache.census(), [0; 3]);
+        Ok(())
+    }
+
+    #[test]
+    fn the_kernel_may_not_take_a_folio() -> Result {
+        let cache = file(1)?;
+        cache.write_back(0..END)?;
+        let folio = cache.fault(0)?;
+        // SAFETY: The folio is locked.
+        assert!(!unsafe { bindings::filemap_release_folio(folio.as_ptr(), 0) });
         Ok(())
     }
 

@@ -17,7 +17,7 @@ tests! {
         a_full_store_keeps_pages_dirty_and_fsync_says_so,
         a_failed_store_keeps_pages_dirty_and_fsync_says_so,
         a_full_store_stops_writers_before_memory_runs_out,
-        pages_are_charged_and_unmounting_frees_them,
+        pages_and_nodes_are_charged_and_unmounting_frees_them,
         a_failed_allocation_returns_enomem_and_loses_nothing,
         the_module_stays_while_mounted,
     ];
@@ -47,6 +47,13 @@ impl Cgroup {
     fn usage(&self) -> u64 {
         let text = fs::read_to_string(format!("{}/memory.current", self.folder)).unwrap();
         text.trim().parse().unwrap()
+    }
+
+    /// The part of its usage that is slab objects.
+    fn slab(&self) -> u64 {
+        let text = fs::read_to_string(format!("{}/memory.stat", self.folder)).unwrap();
+        let bytes = text.lines().find_map(|line| line.strip_prefix("slab "));
+        bytes.unwrap().parse().unwrap()
     }
 }
 
@@ -177,11 +184,13 @@ fn a_failed_allocation_returns_enomem_and_loses_nothing(kind: Kind) {
     write_until(&kind.mount(""), 16 * MIB, libc::ENOMEM);
 }
 
-fn pages_are_charged_and_unmounting_frees_them(kind: Kind) {
+fn pages_and_nodes_are_charged_and_unmounting_frees_them(kind: Kind) {
     let (mount, size) = (kind.mount(""), 48 * MIB);
     let cgroup = Cgroup::enter(2 * size);
     fallocate(&mount.create("file"), 0, 0..size).unwrap();
     assert!(cgroup.usage() >= size);
+    // A leaf has three words for each page. Each CPU may keep a page's worth out of the count.
+    assert!(cgroup.slab() + 2 * page() >= size / page() * 24);
     drop(mount);
     // Each CPU keeps a stock of up to 64 charged pages.
     assert!(cgroup.usage() < MIB + 256 * page());
