@@ -28,6 +28,12 @@ module! {
     name: "bench_truncate",
     description: "Times truncation",
     license: "GPL",
+    params: {
+        marks: bool {
+            default: false,
+            description: "Spin before and after each truncation, for a profiler to find it",
+        },
+    },
 }
 
 #[pin_data]
@@ -56,7 +62,12 @@ impl MiscDevice for Timer {
     fn ioctl((): (), _: &File, command: u32, list: usize) -> Result<isize> {
         let files = files(UserPtr::from_addr(list))?;
         match command {
-            TRUNCATE => truncate(&files),
+            TRUNCATE => {
+                bench_profile_start();
+                let time = truncate(&files);
+                bench_profile_stop();
+                time
+            }
             PAGES | SHADOWS => Ok(files
                 .iter()
                 .map(|file| count(file, command == SHADOWS))
@@ -90,6 +101,29 @@ fn truncate(files: &[ARef<LocalFile>]) -> Result<isize> {
         })?;
     }
     Ok(start.elapsed().as_nanos() as isize)
+}
+
+/// Spins for long enough to be sampled, without a call. `make profile` knows the names of the
+/// callers, and `tag` keeps the compiler from making them one function.
+#[inline(always)]
+fn mark(tag: u32) {
+    if module_parameters::marks.value() {
+        for _ in 0..4_000_000 {
+            core::hint::black_box(tag);
+        }
+    }
+}
+
+#[no_mangle]
+#[inline(never)]
+fn bench_profile_start() {
+    mark(0);
+}
+
+#[no_mangle]
+#[inline(never)]
+fn bench_profile_stop() {
+    mark(1);
 }
 
 /// Counts the entries of a file's XArray that are shadows, or that are not.

@@ -3,6 +3,6 @@
 # The truncation table. maplefs-bench fills the files, and bench_truncate times them.
 set -e
 modprobe maplefs
-modprobe bench_truncate
+modprobe bench_truncate marks="${PROFILE:-0}"
 mke2fs -b 4096 -i 16384 /dev/ram0 >/dev/null
 maplefs-bench /dev/ram0

@@ -6,7 +6,7 @@
 //! samples.
 
 use crate::measure::{self, Machines, Options};
-use crate::tables::UM;
+use crate::tables::{TRUNCATE, UM};
 use anyhow::{bail, ensure, Context, Result};
 use maple_runner::process::{file_name, note, read_lossy, Run};
 use maple_runner::setup::{build_folder, packages};
@@ -16,6 +16,10 @@ use std::{cmp::Reverse, fmt::Write, fs, path::PathBuf};
 
 const LISTED: usize = 25;
 const ANNOTATED: usize = 8;
+
+/// The functions in which a suite spins before and after what it times, if `PROFILE` is set and
+/// its set-up would drown that.
+const MARKS: [&str; 2] = ["bench_profile_start", "bench_profile_stop"];
 
 #[derive(PartialEq, Eq, Hash)]
 struct Symbol<'a> {
@@ -115,8 +119,10 @@ pub fn profile() -> Result<()> {
     // Long rounds keep the set-up and the waits between them out of the picture.
     let mut options = Options::from_settings()?;
     options.operations.get_or_insert(1_000_000);
+    let marked = *job.suite == TRUNCATE;
+    let ours = if marked { "batched" } else { "rust" };
     for (list, default) in [
-        (&mut options.implementations, "rust"),
+        (&mut options.implementations, ours),
         (&mut options.sizes, "1000"),
     ] {
         if list.is_empty() {
@@ -130,12 +136,13 @@ pub fn profile() -> Result<()> {
 
     let data = build_folder("profile")?.join("perf.data");
     let mut guest = job.guest(target.flavor, &options)?;
+    guest.env.push(("PROFILE".into(), "1".into()));
     let perf = [
         "perf",
         "record",
         "-q",
         "-ecpu-clock:u",
-        "-F4999",
+        if marked { "-F19999" } else { "-F4999" },
         "-N",
         "-o",
         &data.to_string_lossy(),
@@ -154,6 +161,7 @@ pub fn profile() -> Result<()> {
         name: "(the host's libraries and the guest's programs)",
         module: None,
     };
+    let mut wanted = !marked;
     for address in samples
         .lines()
         .filter_map(|line| u64::from_str_radix(line.trim(), 16).ok())
@@ -162,6 +170,13 @@ pub fn profile() -> Result<()> {
         let (start, symbol) = nearest
             .filter(|(start, _)| address - **start < 1 << 16)
             .unwrap_or((&address, &outside));
+        if MARKS.contains(&symbol.name) {
+            wanted = symbol.name == MARKS[0];
+            continue;
+        }
+        if !wanted {
+            continue;
+        }
         *functions
             .entry(symbol)
             .or_default()
