@@ -11,6 +11,9 @@ $(if $(unknown),$(error ONLY=$(unknown) is none of: rust samples selftests $(not
 users := $(filter $(addprefix %/,$(ONLY)) $(addsuffix /%,$(ONLY)),$(users))
 endif
 
+# Rust's tests vanish without a word unless KUnit is built in.
+export if_kunit := $(if $(filter y,$(CONFIG_KUNIT)),m)
+
 obj-m += rust/ $(addsuffix /,$(users))
 
 # They read the crate's metadata.

@@ -10,6 +10,7 @@ In a guest, after getting the packages, source and kernels that it takes:
   make run                       replay a JVM's mappings and truncate a file, beside the C tree
   make test [FILTER=NAME]        host tests, then the guest suites on x86_64 and powerpc
   make test-all                  the same with the slow tests, on every flavour
+  make test-debian               as root: build with make and dkms for Debian's kernel, and boot it
   make torture [MINUTES=N]       race the tree, then truncation; also SEED=N, VALIDATE=1
   make replay TRACE=FILE         replay a trace through /dev/maple_rs
   make exec CMD='…' [FILES='…']  run a command in a folder that holds FILES
@@ -21,7 +22,7 @@ In a guest, after getting the packages, source and kernels that it takes:
   make paths                     shell assignments for building other modules
 
 Housekeeping:
-  make lint                      rustfmt, clippy and shellcheck
+  make lint                      rustfmt, clippy, shellcheck, pyflakes and mypy
   make doc                       the API reference
   make rust-analyzer             rust-project.json, for an editor
   make dist                      a tarball of the source, in build/
@@ -52,11 +53,12 @@ override TRACE := $(value TRACE)
 export CMD FILES TRACE
 
 bench_goals := run bench bench-report bench-docs profile
-runner_goals := test test-all replay exec shell paths gdb lint doc rust-analyzer dist cache
+runner_goals := test test-all test-debian replay exec shell paths gdb lint doc rust-analyzer dist cache
 .PHONY: torture modules modules_install kernel-rust-analyzer help clean $(runner_goals) $(bench_goals)
 
 modules:
 	@$(check_kernel)
+	$(if $(call config,KUNIT)$(ONLY),,@echo 'note: the selftests that need CONFIG_KUNIT=y are left out' >&2)
 	+@$(kbuild) modules
 
 # The samples and selftests stay out of the system's modules, unless ONLY names them.

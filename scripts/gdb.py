@@ -11,11 +11,11 @@ PIVOTS, CHILDREN, LEN = 0, 16, 47
 DEEPEST = 32
 
 
-def words(address, count):
+def words(address: int, count: int) -> tuple[int, ...]:
     return struct.unpack(f"<{count}Q", gdb.selected_inferior().read_memory(address, 8 * count))
 
 
-def root_address(value):
+def root_address(value: gdb.Value) -> int:
     """Finds the root word in a Tree, a MapleTree or a struct maple_tree, or behind a pointer."""
     kind = value.type.strip_typedefs()
     if kind.code == gdb.TYPE_CODE_INT:
@@ -31,7 +31,7 @@ def root_address(value):
     raise gdb.GdbError(f"{kind} is not a tree")
 
 
-def show(link, first, last, depth):
+def show(link: int, first: int, last: int, depth: int) -> None:
     if link & 3 != LEAF_TAG or depth > DEEPEST:
         raise gdb.GdbError(f"{link:#x} is not a link to a node")
     address, indent = link & ~INNER_TAG, "  " * depth
@@ -57,10 +57,10 @@ class MapleTree(gdb.Command):
     EXPRESSION is a Tree, a MapleTree, a struct maple_tree, a pointer to one of them,
     or the address of a root word."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         super().__init__("maple-tree", gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
 
-    def invoke(self, argument, from_tty):
+    def invoke(self, argument: str, from_tty: bool) -> None:
         (root,) = words(root_address(gdb.parse_and_eval(argument)) % 2**64, 1)
         if root & 3 == LEAF_TAG:
             show(root, 0, 2**64 - 1, 0)

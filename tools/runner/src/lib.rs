@@ -17,7 +17,6 @@
 #![warn(missing_docs)]
 
 pub mod commands;
-pub mod develop;
 pub mod guest;
 pub mod machine;
 pub mod process;

@@ -27,7 +27,9 @@ impl Machine {
     pub fn build(target: Target, only: &[&str]) -> Result<Self> {
         packages::need_emulator(target.arch)?;
         let kernel = Kernel::get(target)?;
-        let modules = build_folder(&file_name(&kernel.folder))?;
+        // Apart, or `make gdb` and the other targets would each rebuild what the other left.
+        let suffix = settings::get("DEBUG_INFO").map_or("", |_| "-debug-info");
+        let modules = build_folder(&(file_name(&kernel.folder) + suffix))?;
         let _lock = cache::lock(&modules)?;
         note(&format!("building the modules for {target}"));
         kbuild(&kernel, &modules)

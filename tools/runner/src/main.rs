@@ -3,13 +3,13 @@
 //! Runs the make target that is its argument. Make's variables come in the environment.
 
 use anyhow::{bail, Result};
-use maple_runner::{commands, develop, test};
+use maple_runner::{commands, test};
 use std::process::ExitCode;
 
 fn run(command: &str) -> Result<u8> {
     match command {
         "cache" => return commands::cache(),
-        "dist" => return develop::dist(),
+        "dist" => return commands::dist(),
         _ => maple_runner::init()?,
     }
     match command {
@@ -18,11 +18,12 @@ fn run(command: &str) -> Result<u8> {
         "replay" => commands::replay(),
         "paths" => commands::paths(),
         "lint" => commands::lint(),
-        "gdb" => develop::gdb(),
-        "doc" => develop::doc(),
-        "rust-analyzer" => develop::rust_analyzer(),
+        "gdb" => commands::gdb(),
+        "doc" => commands::doc(),
+        "rust-analyzer" => commands::rust_analyzer(),
         "test" => test::run(test::Tier::Quick),
         "test-all" => test::run(test::Tier::All),
+        "test-debian" => commands::test_debian(),
         _ => bail!("unknown command `{command}`; see `make help`"),
     }
 }

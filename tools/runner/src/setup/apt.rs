@@ -39,6 +39,12 @@ fn system_suites() -> Result<Vec<(String, String)>> {
     Ok(suites.into_iter().filter_map(find).collect())
 }
 
+/// The mirror of the system's release.
+pub(super) fn mirror() -> Result<String> {
+    let release = system_suites()?.into_iter().next();
+    Ok(release.context("apt knows no Debian mirror")?.1)
+}
+
 /// Sources and package lists in a temporary folder.
 pub(super) struct Apt {
     folder: TempDir,
@@ -49,10 +55,7 @@ impl Apt {
     /// Fetches the lists of the system's suites, and of `extra` from the same mirror.
     pub(super) fn new(arch: &'static str, extra: Option<&str>) -> Result<Self> {
         let mut suites = system_suites()?;
-        let (_, mirror) = suites
-            .first()
-            .context("apt knows no Debian mirror")?
-            .clone();
+        let mirror = mirror()?;
         suites.extend(extra.map(|suite| (suite.to_owned(), mirror)));
 
         let folder = TempDir::with_prefix("maple-rs-apt-")?;

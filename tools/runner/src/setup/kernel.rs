@@ -3,7 +3,7 @@
 //! Configures and builds kernels, cached by a hash of their source, options and compilers.
 
 use super::{cache, dropin, source::Source};
-use crate::process::{make, read_lossy, Run};
+use crate::process::{file_name, make, read_lossy, Run};
 use crate::{cmd, Arch, Flavor, Target};
 use anyhow::{ensure, Context, Result};
 use std::path::{Path, PathBuf};
@@ -96,12 +96,8 @@ impl Kernel {
 
     pub(super) fn build(&self, label: &str) -> Result<()> {
         // powerpc's default adds boot wrappers that QEMU has no use for.
-        let image = match self.target.arch {
-            Arch::X86_64 => "bzImage",
-            Arch::Powerpc => "vmlinux",
-            Arch::Um => "linux",
-        };
-        self.make().args([image, "modules"]).step(label)
+        let image = file_name(&self.image());
+        self.make().args([&image, "modules"]).step(label)
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod apt;
 pub mod cache;
+pub mod chroot;
 mod dropin;
 pub mod kernel;
 mod mm_selftests;

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `make test-debian`: the tarball is built for Debian's own kernel, and loaded into it.
+
+use super::dist::tarball;
+use crate::process::{file_name, list, Run};
+use crate::setup::{build_folder, cache, chroot, packages, programs};
+use crate::{cmd, Arch, Flavor, Guest, Kernel, Machine, Target};
+use anyhow::{Context, Result};
+use std::{fs, os::unix::fs::symlink};
+use tempfile::TempDir;
+
+/// Builds with make and with dkms in a chroot, and then boots its kernel.
+pub fn test_debian() -> Result<u8> {
+    packages::need_emulator(Arch::X86_64)?;
+    let debian = chroot::debian()?;
+    let _lock = cache::lock(&debian)?;
+    fs::copy(tarball()?, debian.join("root/maple-rs.tar.gz"))?;
+    fs::copy("selftests/debian/build.sh", debian.join("root/build.sh"))?;
+    chroot::enter(&debian, "/root/build.sh").run()?;
+
+    let modules = list(debian.join("lib/modules"), "")?.pop();
+    let modules = modules.context("Debian's kernel is not installed")?;
+    let objects = TempDir::new_in(build_folder("guests")?)?;
+    let kernel = Kernel {
+        target: Target::new(Arch::X86_64, Flavor::Stock),
+        source: debian.join("usr/src"),
+        folder: objects.path().into(),
+    };
+    fs::create_dir_all(kernel.folder.join("arch/x86/boot"))?;
+    let image = debian.join(format!("boot/vmlinuz-{}", file_name(&modules)));
+    symlink(image, kernel.image())?;
+
+    let root = TempDir::new_in(build_folder("guests")?)?;
+    for overlay in [
+        programs::get("busybox", &kernel)?,
+        debian.join("root/guest"),
+    ] {
+        cmd!("cp", "-aT", overlay, root.path()).run()?;
+    }
+    let guest = Guest {
+        name: "debian".into(),
+        files: vec!["selftests/cases".into(), "samples/device/replay.sh".into()],
+        unload: true,
+        echo: true,
+        ..Guest::default()
+    };
+    let machine = Machine {
+        kernel,
+        modules,
+        services: Vec::new(),
+        root,
+    };
+    let script = fs::read_to_string("selftests/debian/load.sh")?;
+    guest.run(&machine, &script)?.check()?;
+    Ok(0)
+}
