@@ -122,7 +122,7 @@ pub enum Event {
     Retry,
     /// One index is looked up.
     Load(u64),
-    /// A range has been stored or cleared.
+    /// A range has been stored or cleared. Several entries come as a clear, and a store for each.
     Write {
         /// The first index of the range.
         first: u64,

@@ -57,12 +57,6 @@ impl<T: Send + 'static, E: Env> RcuArc<T, E> {
 }
 
 impl<T, E: Env> RcuArc<T, E> {
-    /// Whether both point to the same allocation.
-    #[inline]
-    pub fn ptr_eq(this: &Self, other: &Self) -> bool {
-        this.0 == other.0
-    }
-
     #[inline(always)]
     fn shared(&self) -> &Shared<T> {
         // SAFETY: The count that this owns keeps the allocation valid.

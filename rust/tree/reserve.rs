@@ -141,23 +141,13 @@ impl<T: Share, E: Env> Prepared<'_, '_, T, E> {
         // Nothing could change the tree since the nodes were counted, so they suffice.
         let _ = self.writer.apply(edit, flags, values);
     }
-
-    /// Gives the write up, and returns its value. The writer keeps the nodes.
-    pub fn cancel(mut self) -> Option<T> {
-        self.take_value()
-    }
-
-    fn take_value(&mut self) -> Option<T> {
-        // SAFETY: By the invariants, this owned the word.
-        self.edit
-            .value
-            .take()
-            .map(|word| unsafe { T::from_word(word) })
-    }
 }
 
 impl<T: Share, E: Env> Drop for Prepared<'_, '_, T, E> {
     fn drop(&mut self) {
-        self.take_value();
+        if let Some(word) = self.edit.value {
+            // SAFETY: By the invariants, this owns the word.
+            drop(unsafe { T::from_word(word) });
+        }
     }
 }

@@ -8,6 +8,7 @@ use super::value::{offer, sharing, whole};
 use super::{Cursor, Entry, Env, Error, Paused, Position, RcuValue, Refused};
 use super::{Share, Tree, Value, View};
 use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 use core::ops::RangeBounds;
 
 /// The sole right to change a tree.
@@ -332,9 +333,11 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
     pub fn store_all(
         &mut self,
         range: impl RangeBounds<u64>,
-        mut other: Tree<T, E>,
+        other: Tree<T, E>,
         flags: E::Flags,
     ) -> Result<(), Refused<Tree<T, E>>> {
+        // Both trees hold the words while removed values are dropped, which on a host may panic.
+        let mut other = ManuallyDrop::new(other);
         let stored = ends(range).and_then(|(first, last)| {
             let mut len = Some(0i32);
             other.root.for_each(|entry| {
@@ -347,14 +350,12 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
             self.apply(Entry::new(first, last, content), flags, values)
         });
         if let Err(error) = stored {
-            let value = other;
+            let value = ManuallyDrop::into_inner(other);
             return Err(Refused { error, value });
         }
         // This tree owns the words now, so the other loses them without dropping any.
-        other
-            .write()
-            .editor(flags)
-            .replace_all(Top::Bare(None), &mut ());
+        let mut emptied = other.write();
+        emptied.editor(flags).replace_all(Top::Bare(None), &mut ());
         Ok(())
     }
 

@@ -29,8 +29,8 @@ pub enum Op {
     Cyclic(u64, u64),
     /// `duplicate`, then `replace_all` with the copy.
     Duplicate,
-    /// A `Builder` fed with the same entries, then `replace_all`.
-    Rebuild,
+    /// A `Builder` fed with the entries that end at an index or before, then `replace_all`.
+    Rebuild(u64),
     /// `load`, `first`, `last` and `iter`; the third number seeds the choice of ends.
     Read(u64, u64, u64),
     /// Moves of the writer's cursor from an index; the second number seeds them.
@@ -197,7 +197,8 @@ impl Habit {
     fn look(&self, source: &mut impl Source, items: &[Item], index: u64) -> Op {
         match source.below(64) {
             0 => Op::Duplicate,
-            1 => Op::Rebuild,
+            1 if self.growth < 50 => Op::Rebuild(index),
+            1 => Op::Rebuild(u64::MAX),
             2..=31 => {
                 let align = source.pick([1, 1, 1, 1, 1, 1, 2, 4, 16, 1 << 63, 0, 3]);
                 Op::Gap(self.search(source, items, u64::MAX), align)

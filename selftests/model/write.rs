@@ -235,7 +235,7 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
                 }
                 Err(error) => return equal(&error, &Error::NoMemory).map(|()| Outcome::NoMemory),
             },
-            Op::Rebuild => return self.rebuild(writer, flags),
+            Op::Rebuild(end) => return self.rebuild(end, writer, flags),
             Op::Read(first, last, seed) => model.read(writer.view(), first, last, seed)?,
             Op::Walk(index, seed) => model.walk(writer, index, seed)?,
         }
@@ -344,12 +344,13 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
     }
 
     fn rebuild<T: Sample, E: Env>(
-        &self,
+        &mut self,
+        end: u64,
         writer: &mut Writer<'_, T, E>,
         flags: E::Flags,
     ) -> Checked<Outcome> {
         let mut builder = Builder::new(flags);
-        for &(first, last, value) in self.model.items() {
+        for &(first, last, value) in self.model.items().iter().take_while(|item| item.1 <= end) {
             if let Err(error) = handed_back(builder.push(first..=last, T::new(value)), value)? {
                 // What was pushed so far still makes a tree.
                 let mut part = builder.finish();
@@ -362,6 +363,9 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             }
         }
         writer.replace_all(builder.finish());
+        if let Some(after) = end.checked_add(1) {
+            self.model.drain(after, u64::MAX);
+        }
         Ok(Outcome::Done)
     }
 }

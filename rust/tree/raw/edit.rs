@@ -138,6 +138,12 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>> Editor<'a, 'b, E, T> {
         }
         let Entry { first, last, value } = edit.map(C::word);
         E::trace(Event::Write { first, last, value });
+        if value.is_none() {
+            C::for_each(edit, |entry| {
+                let Entry { first, last, value } = entry.map(Some);
+                E::trace(Event::Write { first, last, value });
+            });
+        }
         E::audit(|| self.root.validate().err());
         Ok(())
     }

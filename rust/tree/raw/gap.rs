@@ -153,15 +153,14 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
                         }
                         Err(_) => {}
                     }
-                    self.place.leaf = None;
                     rank = advance(rank);
                 }
             }
         }
     }
 
-    /// Tries the holes of the walker's leaf. If none will do and the window covers the leaf, the
-    /// error has the size of the largest, and whether none comes in from the leaf before.
+    /// Moves to a hole of the walker's leaf that will do, or else forgets the leaf. If the window
+    /// covers the leaf, the error has its largest hole, and whether none comes in from the one before.
     #[inline(always)]
     fn search_leaf<const BACK: bool>(
         &mut self,
@@ -205,6 +204,7 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
                 self.place.rank = rank;
                 return Ok(start);
             } else if rank == far_edge {
+                self.place.leaf = None;
                 return Err((largest, fenced));
             }
             rank = rank.wrapping_add_signed(by);

@@ -5,7 +5,7 @@
 use crate::shared::calls::{Call, Generator, Mapping, PAGE};
 use crate::shared::cases::{empty, fixed, FILE, READ, WRITE};
 use crate::shared::model::Model;
-use maple_rs::space::{AddressSpace, Direction, Relocate, Request, Target};
+use maple_rs::space::{AddressSpace, Attributes, Direction, Relocate, Request, Target};
 use maple_selftests::probe::{counted, failing, live_nodes, pin, Counts, Fail, Probe};
 
 type Space = AddressSpace<Mapping, Probe>;
@@ -134,7 +134,7 @@ fn protecting_many_regions_walks_once_and_takes_nodes_in_proportion() {
         space.map(fixed(page..page + 1), &mapping, ()).unwrap();
     }
     for regions in [30, 300] {
-        let counts = cost(&mut space, Call::Protect(regions * PAGE, regions * PAGE, 0));
+        let counts = cost(&mut space, Call::Protect(regions * PAGE, regions * PAGE, 1));
         assert_eq!((counts.walks, counts.values), (1, regions));
         assert!(counts.nodes <= 12 + regions / 6, "{counts:?}");
     }

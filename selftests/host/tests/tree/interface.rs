@@ -2,11 +2,14 @@
 
 //! The parts of the interface that random operations do not reach.
 
-use maple_rs::tree::{Builder, Entry, Error, RcuArc, Tree};
+use maple_rs::tree::{Builder, Entry, Error, RcuArc, Tree, Value};
 use maple_selftests::{
+    model::Sample,
     probe::{self, counted, failing, pin, Fail, Probe},
     run::assert_nothing_left,
+    token::Token,
 };
+use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::{ops::Bound, sync::Arc};
 
 const MAX: u64 = u64::MAX;
@@ -225,4 +228,27 @@ fn a_dump_shows_every_node_and_entry() {
         assert_eq!(dump.lines().count(), stats.nodes + stats.entries, "{dump}");
         assert_eq!(dump.contains("0x2-0x2: 1\n"), count > 1, "{dump}");
     }
+}
+
+#[test]
+fn a_failed_gap_search_leaves_no_rank_from_an_earlier_tree() {
+    let mut tree = Tree::<u64, Probe>::new();
+    let mut writer = tree.write();
+    (0..10).for_each(|i| writer.insert(i..=i, i, ()).unwrap());
+    writer.replace_all(Tree::new());
+    writer.insert(5..=5, 1, ()).unwrap();
+    assert_eq!(writer.gap(1, 5..=5, 1), Err(Error::NoRoom));
+    assert_eq!(writer.get_mut(5), Some(Entry::new(5, 5, 1)));
+}
+
+#[test]
+fn a_drop_that_panics_leaves_each_stored_value_one_owner() {
+    let (mut tree, mut other) = (Tree::<_, Probe>::new(), Tree::new());
+    // SAFETY: A token owns no memory. This one is not in the ledger, so its drop panics.
+    let forged = unsafe { Token::from_word(9) };
+    tree.write().insert(1..=1, forged, ()).unwrap();
+    other.write().insert(0..=0, Token::new(1), ()).unwrap();
+    let store = AssertUnwindSafe(|| tree.write().store_all(.., other, ()));
+    assert!(catch_unwind(store).is_err());
+    Token::assert_owned([1].into_iter());
 }
