@@ -213,10 +213,11 @@ impl File {
                 !folio.is_dirty()
             }
             Policy::Reclaim { .. } => {
-                // Unmapping moves the page tables' record of use and of writes to the folio.
-                let was_read = folio.take_touch();
+                // Each sweep unmaps it, so a mapping is a use since the last one. The mark that
+                // unmapping leaves does not tell: each young page table entry flips it.
+                let was_mapped = folio.is_mapped();
                 unmap();
-                !(was_read | folio.take_touch() | folio.is_dirty())
+                !(was_mapped | folio.take_touch() | folio.is_dirty())
             }
         }
     }

@@ -87,8 +87,10 @@ impl Cache {
         let size = self.size();
         if size % PAGE != 0 {
             // Writeback has done it for a folio that is clean or evicted.
-            if let Some(folio) = self.file.find(size / PAGE).filter(Folio::is_dirty) {
-                folio.lock().zero(size..size.next_multiple_of(PAGE));
+            // It marks a folio clean before that, so only the lock tells that it has finished.
+            let folio = self.file.find(size / PAGE).map(Folio::lock);
+            if let Some(folio) = folio.filter(|folio| folio.is_dirty()) {
+                folio.zero(size..size.next_multiple_of(PAGE));
             }
         }
     }
@@ -116,6 +118,10 @@ impl Cache {
     fn finish_cut(&self, cut: Cut) {
         for folio in cut.edges.into_iter().flatten() {
             let folio = folio.lock();
+            if folio.pages() > 1 && folio.is_mapped() {
+                // A fault that still saw the old size may have mapped all its pages again.
+                self.file.mapping.unmap(folio.indices());
+            }
             folio.zero(cut.bytes.clone());
             if folio.is_stored() {
                 self.dirty(&folio);

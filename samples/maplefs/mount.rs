@@ -38,9 +38,9 @@ pub(crate) struct Mount {
 impl Mount {
     /// # Safety
     ///
-    /// `sb` is a maplefs superblock with an inode, for all of `'a`.
+    /// `sb` is a maplefs superblock that has been filled, and `kill_sb` does not end during `'a`.
     pub(crate) unsafe fn of<'a>(sb: *mut bindings::super_block) -> &'a Self {
-        // SAFETY: The mount is set before the first inode is made, and freed after the last.
+        // SAFETY: The mount is set before the first inode is made, and freed last of all.
         unsafe { &*(*sb).s_fs_info.cast() }
     }
 
