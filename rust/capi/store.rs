@@ -18,17 +18,12 @@ const DEMANDING: Word = 2;
 
 const NOFAIL: gfp_t = 1 << bindings::___GFP_NOFAIL_BIT;
 
-/// Whether an allocation with these flags may sleep.
-fn may_sleep(flags: Flags) -> bool {
-    Kernel::gfp(flags) & (1 << bindings::___GFP_DIRECT_RECLAIM_BIT) != 0
-}
-
 impl<'a> State<'a> {
     #[inline(always)]
     fn editor(&mut self, flags: Flags) -> Editor<'a, '_, Kernel, ()> {
         let root = self.root();
         let (walker, pool) = self.activate();
-        // SAFETY: By the invariants, the lock is held, and has been since the walker last moved.
+        // SAFETY: By the invariants, the lock is held, and the walker's leaf has not been freed.
         // Nodes outlive their readers even without `MT_FLAGS_USE_RCU`, as C's do.
         unsafe { Editor::new(root, walker, pool, flags, Reclaim::AfterGracePeriod) }
     }
@@ -92,7 +87,7 @@ impl<'a> State<'a> {
             u8::MAX => (self.tree, Shortage::HOPELESS),
             nodes => (self.tree, Shortage(nodes.into())),
         };
-        let unlock = may_sleep(flags) && !tree.has(bindings::MT_FLAGS_LOCK_EXTERN);
+        let unlock = Kernel::may_sleep(flags) && !tree.has(bindings::MT_FLAGS_LOCK_EXTERN);
         if unlock {
             // SAFETY: The tree uses this lock, which is held by the invariants.
             unsafe { bindings::spin_unlock(tree.spinlock()) };
@@ -121,7 +116,7 @@ impl<'a> State<'a> {
         let flags = Kernel::flags(gfp);
         loop {
             let result = attempt(self, Kernel::nowait(flags));
-            if result.is_ok() || !may_sleep(flags) || !self.refill(flags) {
+            if result.is_ok() || !Kernel::may_sleep(flags) || !self.refill(flags) {
                 self.release();
                 return result;
             }

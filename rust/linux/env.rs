@@ -78,6 +78,12 @@ impl Kernel {
         // SAFETY: As above.
         unsafe { core::mem::transmute(flags) }
     }
+
+    /// Whether an allocation with these flags may sleep.
+    #[inline(always)]
+    pub const fn may_sleep(flags: Flags) -> bool {
+        Self::gfp(flags) & (1 << bindings::___GFP_DIRECT_RECLAIM_BIT) != 0
+    }
 }
 
 // SAFETY: Memory comes from the slab allocator, and grace periods are RCU's.

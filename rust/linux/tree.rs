@@ -29,6 +29,12 @@ pub struct MapleTree<T: Value> {
 /// The writer of a [`MapleTree`], which holds its spinlock.
 pub type Guard<'a, T> = Writer<'a, T, Kernel>;
 
+/// Lockdep compares a class's names by address, so generic code must not have a copy of its own.
+#[inline(never)]
+fn shared_class() -> (&'static CStr, Pin<&'static LockClassKey>) {
+    (c"MapleTree", static_lock_class!())
+}
+
 impl<T: Value> MapleTree<T> {
     /// Creates an empty tree that is private: it has no lock-free readers, and frees nodes at once.
     pub fn new() -> impl PinInit<Self> {
@@ -45,7 +51,8 @@ impl<T: Value> MapleTree<T> {
 
     /// Puts a tree behind a lock.
     pub fn from_tree(tree: Tree<T, Kernel>) -> impl PinInit<Self> {
-        Self::with_lock_class(tree, c"MapleTree", static_lock_class!())
+        let (name, class) = shared_class();
+        Self::with_lock_class(tree, name, class)
     }
 
     /// Puts a tree behind a lock of its own class. All other trees share one, so lockdep objects
@@ -159,7 +166,7 @@ impl<T: Value> MapleTree<T> {
     ) -> Result<R, Refused<V>> {
         // Else a wrong context would show only under memory pressure.
         #[cfg(CONFIG_DEBUG_ATOMIC_SLEEP)]
-        if Kernel::gfp(flags) & (1 << kernel::bindings::___GFP_DIRECT_RECLAIM_BIT) != 0 {
+        if Kernel::may_sleep(flags) {
             kernel::task::might_sleep();
         }
         let mut reserved = None;

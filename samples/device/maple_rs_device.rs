@@ -48,7 +48,7 @@ impl kernel::InPlaceModule for DeviceModule {
 
 /// Charged to the caller's cgroup, and failing quietly where the OOM killer would be next.
 fn flags() -> Flags {
-    let may_fail = Kernel::flags(1 << bindings::___GFP_RETRY_MAYFAIL_BIT);
+    let may_fail = Kernel::flags(bindings::__GFP_RETRY_MAYFAIL);
     GFP_KERNEL_ACCOUNT | __GFP_NOWARN | may_fail
 }
 

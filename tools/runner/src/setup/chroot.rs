@@ -27,6 +27,7 @@ pub fn debian() -> Result<PathBuf> {
             cmd!("unshare", "--mount", "debootstrap", "--variant=minbase")
                 .args([SUITE.as_ref(), root.as_os_str(), mirror.as_ref()])
                 .step("installing Debian 13")?;
+            fs::write(root.join("etc/dpkg/dpkg.cfg.d/quick"), "force-unsafe-io\n")?;
             fs::write(sources, format!("deb {mirror} {SUITE}-backports main\n"))?;
         }
         cmd!("cp", "--parents", "/etc/hosts", "/etc/resolv.conf", root).run()?;
