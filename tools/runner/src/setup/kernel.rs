@@ -70,6 +70,8 @@ impl Kernel {
         command.arg("-C").arg(&self.source);
         command.arg(format!("O={}", self.folder.display()));
         command.arg(format!("ARCH={}", self.target.arch));
+        // Nobody reads the kernel's own warnings here, and they take a tenth of its build.
+        command.arg("CFLAGS_KERNEL=-w");
         command
     }
 
