@@ -62,10 +62,13 @@ modules:
 	+@$(kbuild) modules
 
 # The samples and selftests stay out of the system's modules, unless ONLY names them.
+# Without a System.map, as in Debian's headers, kbuild leaves depmod out.
 modules_install:
 	@$(check_kernel)
 	+@$(kbuild) ONLY='$(or $(ONLY),rust)' modules
 	+@$(kbuild) modules_install
+	@[ -e $(KDIR)/System.map ] || depmod -b '$(INSTALL_MOD_PATH)/' \
+		"$$(cut -s -d'"' -f2 $(KDIR)/include/generated/utsrelease.h)"
 
 kernel-rust-analyzer:
 	+@$(kbuild) rust-analyzer

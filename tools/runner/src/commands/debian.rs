@@ -3,9 +3,9 @@
 //! `make test-debian`: the tarball is built for Debian's own kernel, and loaded into it.
 
 use super::dist::tarball;
-use crate::process::{file_name, list, Run};
+use crate::process::{list, Run};
 use crate::setup::{build_folder, cache, chroot, packages, programs};
-use crate::{cmd, Arch, Flavor, Guest, Kernel, Machine, Target};
+use crate::{cmd, Accel, Arch, Flavor, Guest, Kernel, Machine, Target};
 use anyhow::{Context, Result};
 use std::{fs, os::unix::fs::symlink};
 use tempfile::TempDir;
@@ -28,8 +28,7 @@ pub fn test_debian() -> Result<u8> {
         folder: objects.path().into(),
     };
     fs::create_dir_all(kernel.folder.join("arch/x86/boot"))?;
-    let image = debian.join(format!("boot/vmlinuz-{}", file_name(&modules)));
-    symlink(image, kernel.image())?;
+    symlink(modules.join("vmlinuz"), kernel.image())?;
 
     let root = TempDir::new_in(build_folder("guests")?)?;
     for overlay in [
@@ -41,6 +40,7 @@ pub fn test_debian() -> Result<u8> {
     let guest = Guest {
         name: "debian".into(),
         files: vec!["selftests/cases".into(), "samples/device/replay.sh".into()],
+        accel: Accel::Tcg,
         unload: true,
         echo: true,
         ..Guest::default()
