@@ -199,33 +199,25 @@ impl File {
         found
     }
 
-    /// Finds where the first `limit` entries of `window` end, without a look at each.
+    /// Finds where a batch of whole leaves ends, without a look at them, if `limit` allows for one.
     ///
     /// For a caller that removes any shadow, and knows that there is no folio to take. It gets an
-    /// upper bound for their pages, and no age.
-    pub(super) fn measure(&self, window: &Range<u64>, limit: u64) -> Found {
+    /// upper bound for their pages, and no age. The leaves are then read just once, as they go.
+    pub(super) fn measure(&self, window: &Range<u64>, limit: u64) -> Option<Found> {
         let guard = rcu::read_lock();
-        let ends = self.tree.read(&guard).and_then(|view| {
-            let full = view
-                .iter(window.clone())
-                .nth(limit.saturating_sub(1) as usize);
-            let last = full.or_else(|| view.last(window.clone()))?;
-            Some((
-                view.first(window.clone())?.first..indices(&last).end,
-                full.is_some(),
-            ))
+        let view = self.tree.read(&guard)?;
+        let last = view.batch_end(window.start, limit.try_into().ok()?)?;
+        let span = window.start..window.end.min(last.saturating_add(1));
+        let ends = view.first(span.clone()).zip(view.last(span.clone()));
+        let extent = ends.map_or(span.start..span.start, |(first, last)| {
+            first.first..indices(&last).end
         });
-        let (extent, full) = ends.unwrap_or((window.start..window.start, false));
-        Found {
-            span: window.start..if full {
-                extent.end.min(window.end)
-            } else {
-                window.end
-            },
+        Some(Found {
+            span,
             pages: extent.end.saturating_sub(extent.start),
             oldest: 0,
             ragged: extent.start < window.start || extent.end > window.end,
             left_out: 0,
-        }
+        })
     }
 }

@@ -106,11 +106,9 @@ impl File {
         outcome: &mut Outcome,
     ) -> Found {
         let mut batch = FolioBatch::new();
-        let found = if policy.forces() && self.resident() == 0 {
-            self.measure(window, limit)
-        } else {
-            self.gather(window, limit, &mut batch)
-        };
+        let only_shadows = policy.forces() && self.resident() == 0;
+        let measured = only_shadows.then(|| self.measure(window, limit)).flatten();
+        let found = measured.unwrap_or_else(|| self.gather(window, limit, &mut batch));
         outcome.kept += found.left_out;
 
         let wait = if policy.forces() {

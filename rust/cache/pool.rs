@@ -43,7 +43,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             limit: u64::MAX,
-            batch: 1024,
+            batch: 2048,
             order: 0,
             shadows: None,
         }

@@ -35,7 +35,8 @@ impl NodeCache {
     pub(crate) unsafe fn new(name: &'static core::ffi::CStr) -> kernel::error::Result<Self> {
         let mut args = bindings::kmem_cache_args {
             align: align_of::<Node<Kernel>>() as u32,
-            sheaf_capacity: 32,
+            // With its header, a sheaf then fills 512 bytes.
+            sheaf_capacity: 60,
             ..Default::default()
         };
         let size = size_of::<Node<Kernel>>() as u32;

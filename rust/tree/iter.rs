@@ -98,23 +98,6 @@ impl<'a, T: Value, E: Env> Iterator for Iter<'a, T, E> {
     fn next(&mut self) -> Option<Self::Item> {
         self.advance::<false>()
     }
-
-    /// Reads two entries of each leaf on the way.
-    #[inline]
-    fn nth(&mut self, mut n: usize) -> Option<Self::Item> {
-        loop {
-            let passed = self.front.pass(n);
-            let (entry, left) = match self.front.next() {
-                Some(entry) if self.shrink::<false>(entry) => (entry, n - passed),
-                _ => (self.search::<false>()?, n),
-            };
-            match left.checked_sub(1) {
-                Some(left) => n = left,
-                // SAFETY: By the invariants of the view.
-                None => return Some(unsafe { lend::<T>(entry) }),
-            }
-        }
-    }
 }
 
 impl<T: Value, E: Env> DoubleEndedIterator for Iter<'_, T, E> {

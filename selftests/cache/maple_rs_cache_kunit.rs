@@ -104,8 +104,9 @@ mod tests {
     }
 
     #[test]
-    fn a_file_of_shadows_goes_in_full_batches() -> Result {
-        for (batch, batches) in [(1, 140), (20, 7), (33, 5), (1024, 1)] {
+    fn a_file_of_shadows_goes_in_batches_of_whole_leaves() -> Result {
+        // The hole meets eleven leaves of 14 entries.
+        for (batch, batches) in [(1, 140), (10, 14), (14, 11), (60, 3), (1024, 1)] {
             let cache = Fixture::new(
                 Config {
                     batch: 1,

@@ -125,11 +125,9 @@ unsafe impl Env for Loom {
         }
     }
 
-    /// Overwrites what an `rcu_head` would. The grace period lasts until the execution ends.
     unsafe fn retire_node(node: NonNull<Node<Self>>) {
-        // SAFETY: The node is allocated, and an `Env` may write to these two words of it.
-        let head = unsafe { &*Node::deferred(node).cast::<[Modelled; 2]>() };
-        head.iter().for_each(|word| word.store(0, Relaxed));
+        // SAFETY: The node is allocated, and an `Env` may write to this part of it.
+        unsafe { queue(Node::deferred(node)) }
     }
 
     fn alloc(_: Layout, (): ()) -> Option<NonNull<u8>> {
@@ -140,8 +138,9 @@ unsafe impl Env for Loom {
         unreachable!("no value is allocated");
     }
 
-    unsafe fn defer(_: NonNull<Deferred>, _: unsafe extern "C" fn(*mut Deferred)) {
-        unreachable!("no value is allocated");
+    unsafe fn defer(head: NonNull<Deferred>, _: unsafe extern "C" fn(*mut Deferred)) {
+        // SAFETY: No value is allocated, so the head is a node's.
+        unsafe { queue(head.as_ptr()) }
     }
 
     fn synchronize() {
@@ -154,4 +153,15 @@ unsafe impl Env for Loom {
             assert!(RETRIES.get() < PATIENCE, "a reader spins");
         }
     }
+}
+
+/// Overwrites what an `rcu_head` would. The grace period lasts until the execution ends.
+///
+/// # Safety
+///
+/// `head` is that of a node that is allocated.
+unsafe fn queue(head: *mut Deferred) {
+    // SAFETY: It is two of the node's words.
+    let head = unsafe { &*head.cast::<[Modelled; 2]>() };
+    head.iter().for_each(|word| word.store(0, Relaxed));
 }

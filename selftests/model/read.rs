@@ -39,14 +39,16 @@ impl<S: DerefMut<Target = [Item]>> Model<S> {
         );
 
         let (mut entries, mut rng) = (view.iter(first..=last), Rng(seed));
+        let most = rng.below(100) as usize;
+        let batch = view.batch_end(first, most as u32);
+        let fits = |end| first <= end && self.touching(first, end).len() <= most;
+        ensure_eq!(batch.map(fits), (most >= E::FANOUT - 1).then_some(true));
+
         let backward = rng.pick([0, 1, 2, 4]);
         // The extra steps show that both ends stay finished.
         for _ in 0..items.len() + 3 {
             if rng.below(4) < backward {
                 ensure_eq!(entries.next_back().map(T::item), items.next_back());
-            } else if rng.one_in(16) {
-                let n = rng.below(40) as usize;
-                ensure_eq!(entries.nth(n).map(T::item), items.nth(n));
             } else {
                 ensure_eq!(entries.next().map(T::item), items.next());
             }

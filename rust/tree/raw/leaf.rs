@@ -96,7 +96,7 @@ pub(super) struct Additions {
 }
 
 impl<E: Env> Leaf<'_, E> {
-    /// Starts to fetch the whole leaf, since each step of a search depends on the one before.
+    /// Starts to fetch the rest of the leaf, since each step of a search depends on the one before.
     pub(super) fn prefetch(self) {
         self.0.prefetch::<LASTS>();
         self.0.prefetch::<{ LASTS + 8 }>();

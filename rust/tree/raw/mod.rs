@@ -14,6 +14,7 @@ mod content;
 mod cpu;
 mod edit;
 mod fill;
+mod free;
 mod gap;
 mod leaf;
 mod near;

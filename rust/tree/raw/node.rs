@@ -172,7 +172,7 @@ pub(crate) struct Inner<'a, E: Env>(pub(super) Tagged<'a, E, INNER_TAG>);
 const PIVOTS: usize = 0;
 const CHILDREN: usize = 16;
 const MAX: usize = 31;
-const GAPS: usize = 32;
+pub(super) const GAPS: usize = 32;
 const LEN: usize = 47;
 
 impl<'a, E: Env> Inner<'a, E> {

@@ -79,23 +79,6 @@ impl<const BACK: bool> Remaining<BACK> {
         })
     }
 
-    /// Drops up to `most` slots, but never the last, and returns how many.
-    #[inline(always)]
-    pub(super) fn pass(&mut self, most: usize) -> usize {
-        let unused = if BACK {
-            self.0.trailing_zeros()
-        } else {
-            self.0.leading_zeros()
-        };
-        let count = most.min(15usize.saturating_sub(unused as usize / 4));
-        self.0 = if BACK {
-            self.0 << (4 * count)
-        } else {
-            self.0 >> (4 * count)
-        };
-        count
-    }
-
     #[inline(always)]
     pub(super) fn next(&mut self) -> Option<usize> {
         let slots = Some(self.0).filter(|&slots| slots != 0)?;

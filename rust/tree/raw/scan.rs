@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 use super::leaf::Leaf;
-use super::node::{Inner, Kind, Root};
+use super::node::{Inner, Kind, Link, Root, Top};
 use super::order::Remaining;
 use super::walk::{Parent, Walker};
 use super::RawEntry;
@@ -62,13 +62,6 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
         leaf.is_still(self.version).then_some(entry)
     }
 
-    /// Passes over up to `most` entries of the leaf, and returns how many. They count only if
-    /// [`Scan::next`] then returns an entry, which is of the same leaf.
-    #[inline(always)]
-    pub(crate) fn pass(&mut self, most: usize) -> usize {
-        self.slots.pass(most)
-    }
-
     /// Moves to the leaf's sibling, and returns its first slot.
     #[inline(always)]
     fn next_leaf(&mut self) -> Option<usize> {
@@ -83,5 +76,26 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
         (self.leaf, self.version) = (Some(leaf), state.version());
         self.slots = Remaining::all(order);
         self.slots.next().filter(|_| !state.is_dead())
+    }
+}
+
+impl<E: Env> Root<E> {
+    /// Returns where the leaves end, from that of `index` on, that have room for `entries` at most.
+    pub(crate) fn reach(&self, mut index: u64, entries: u32) -> Option<u64> {
+        let mut later = (entries / Leaf::<E>::CAPACITY).checked_sub(1)?;
+        while let Top::Node(Link::Inner(mut inner)) = self.get() {
+            let rank = loop {
+                match inner.descend(index) {
+                    (_, Link::Inner(child)) => inner = child,
+                    (rank, Link::Leaf(_)) => break rank,
+                }
+            };
+            match (later.checked_sub(inner.len() - rank), inner.bounds().1) {
+                (None, _) => return Some(inner.child_bounds(rank + later).1),
+                (_, u64::MAX) => break,
+                (Some(rest), max) => (later, index) = (rest, max + 1),
+            }
+        }
+        Some(u64::MAX)
     }
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Changes of structure: builds the nodes of a [`Plan`], publishes them, and frees the old ones.
+//! Changes of structure: builds the nodes of a [`Plan`], and publishes them.
 
 use super::content::{Content, Cut};
-use super::edit::{Editor, Reclaim, Shortage, Values};
+use super::edit::{Editor, Shortage, Values};
 use super::fill::Open;
 use super::gap::unmeasure;
 use super::leaf::Leaf;
@@ -11,11 +11,9 @@ use super::node::{Kind, Link, Top};
 use super::plan::{Plan, Run};
 use super::pool::Pool;
 use super::stack::Stack;
-use super::visit::Visit;
 use super::walk::{Path, Trail, Walker};
 use super::{Edit, RawEntry, MAX_DEPTH};
 use crate::tree::{Entry, Env};
-use core::ptr::NonNull;
 
 /// What a splice is for.
 #[derive(Clone, Copy)]
@@ -190,45 +188,5 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
             self.free(old, replaced, range, values);
         }
         Ok(plan.leaves.len)
-    }
-
-    /// Frees a whole tree that has been unlinked.
-    #[inline(never)]
-    pub(super) fn free_tree(mut self, top: Link<'a, E>, values: &mut impl Values) {
-        self.free(top, |_| (0, u64::MAX), Some((0, u64::MAX)), values);
-    }
-
-    /// Frees `top`, and at each depth below it the nodes inside the range that `replaced` gives,
-    /// all of which have been unlinked. Their entries inside `removed` go to `values`.
-    #[inline(always)]
-    fn free<V: Values>(
-        &mut self,
-        top: Link<'a, E>,
-        replaced: impl Fn(usize) -> (u64, u64),
-        removed: Option<(u64, u64)>,
-        values: &mut V,
-    ) {
-        top.visit(replaced, |visit| {
-            let node = match visit {
-                Visit::Enter(..) => return,
-                Visit::Leave(inner) => NonNull::from(&*inner.0),
-                Visit::Leaf(leaf, ..) => {
-                    leaf.kill();
-                    if let (true, Some((first, last))) = (V::OWNED, removed) {
-                        leaf.items(0, leaf.len())
-                            .filter(|entry| first <= entry.first && entry.last <= last)
-                            .for_each(|entry| values.removed(entry));
-                    }
-                    NonNull::from(&*leaf.0)
-                }
-            };
-            match self.reclaim {
-                // SAFETY: The node is unlinked, the walker has forgotten it, and the visit is done
-                // with it. By the contract of `Editor::new`, nothing else refers to it.
-                Reclaim::Now => unsafe { E::free_node(node) },
-                // SAFETY: As above, except for readers that have begun.
-                Reclaim::AfterGracePeriod => unsafe { E::retire_node(node) },
-            }
-        });
     }
 }

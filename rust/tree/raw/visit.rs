@@ -22,6 +22,17 @@ pub(crate) enum Visit<'a, E: Env> {
 /// A node's parent and its rank there, unless it is the top of the visit.
 pub(crate) type Seat<'a, E> = Option<(Inner<'a, E>, u32)>;
 
+/// How many leaves are on their way from memory while one is visited.
+const AHEAD: u32 = 3;
+
+#[inline(always)]
+fn prefetch<E: Env>(parent: Inner<'_, E>, rank: u32, end: u32) {
+    if let Some(Link::Leaf(leaf)) = (rank < end).then(|| parent.child(rank)) {
+        leaf.0.prefetch::<0>();
+        leaf.prefetch();
+    }
+}
+
 impl<'a, E: Env> Link<'a, E> {
     /// Visits this node and, at each depth below it, the children of visited nodes that meet the
     /// range that `window` gives for that depth.
@@ -51,6 +62,7 @@ impl<'a, E: Env> Link<'a, E> {
                         _ if high >= max => inner.len(),
                         _ => inner.search(high).wrapping_add(1),
                     };
+                    (start..start + AHEAD).for_each(|rank| prefetch(inner, rank, end));
                     levels.push((inner, start, end));
                 }
             }
@@ -59,10 +71,8 @@ impl<'a, E: Env> Link<'a, E> {
                     None => return,
                     Some((inner, next, end)) if *next < *end => {
                         (link, seat) = (inner.child(*next), Some((*inner, *next)));
+                        prefetch(*inner, next.wrapping_add(AHEAD), *end);
                         *next = next.wrapping_add(1);
-                        if let Some(Link::Leaf(leaf)) = (*next < *end).then(|| inner.child(*next)) {
-                            leaf.prefetch();
-                        }
                         break;
                     }
                     Some(&mut (inner, ..)) => {
