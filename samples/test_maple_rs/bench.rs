@@ -42,7 +42,7 @@ fn time(
     }
     pr_info!(
         "{name}: {} ns a round\n",
-        start.elapsed().as_nanos() as u64 / rounds
+        start.elapsed().as_nanos() as u64 / rounds.max(1)
     );
     Ok(())
 }

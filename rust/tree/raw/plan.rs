@@ -79,11 +79,11 @@ impl<'a, K: Kind<'a>> Run<K> {
     #[inline(always)]
     fn settle(
         &mut self,
-        parents: Option<(Inner<'a, K::Env>, Inner<'a, K::Env>)>,
+        parents: Option<[Inner<'a, K::Env>; 2]>,
     ) -> Option<Run<Inner<'a, K::Env>>> {
         let sparse = self.len < K::MINIMUM;
         let (mut start, mut end) = (0, 0);
-        if let Some((left, right)) = parents {
+        if let Some([left, right]) = parents {
             (start, end) = (left.search(self.min), right.search(self.max) + 1);
             if sparse || self.len > K::CAPACITY {
                 let all = |link| K::from_link(link).map(|node| (node, 0, node.len()));
@@ -109,7 +109,7 @@ impl<'a, K: Kind<'a>> Run<K> {
             true => self.len.div_ceil(K::CAPACITY - K::CAPACITY / 7),
             false => self.len.div_ceil(K::CAPACITY),
         };
-        let Some((left, right)) = parents.filter(|_| (self.min, self.max) != (0, u64::MAX)) else {
+        let Some([left, right]) = parents.filter(|_| (self.min, self.max) != (0, u64::MAX)) else {
             return (self.pieces > 1).then(|| Run::whole(self.pieces));
         };
         // Even without items, a node must cover the range.
@@ -141,7 +141,7 @@ impl<'a, E: Env> Plan<'a, E> {
         left: &[Inner<'a, E>],
         right: &[Inner<'a, E>],
     ) -> Result<(), Shortage> {
-        let mut parents = left.iter().copied().zip(right.iter().copied()).rev();
+        let mut parents = left.iter().zip(right).map(|(&a, &b)| [a, b]).rev();
         let (leaves, full) = (&mut self.leaves, Leaf::<E>::CAPACITY);
         let overflows = leaves.len > full;
         let mut next = leaves.settle(parents.next());

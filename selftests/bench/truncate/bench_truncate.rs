@@ -116,13 +116,13 @@ fn mark(tag: u32) {
 
 #[no_mangle]
 #[inline(never)]
-fn bench_profile_start() {
+extern "C" fn bench_profile_start() {
     mark(0);
 }
 
 #[no_mangle]
 #[inline(never)]
-fn bench_profile_stop() {
+extern "C" fn bench_profile_stop() {
     mark(1);
 }
 

@@ -157,7 +157,7 @@ impl Generator {
 
     fn address(&mut self) -> u64 {
         let unit = self.pick([PAGE, PAGE, HUGE]);
-        let good = self.below(self.pages) * PAGE / unit * unit;
+        let good = (self.below(self.pages) * PAGE) & !(unit - 1);
         self.spoil(good)
     }
 
