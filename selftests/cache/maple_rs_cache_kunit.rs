@@ -105,7 +105,7 @@ mod tests {
 
     #[test]
     fn a_file_of_shadows_goes_in_batches_of_whole_leaves() -> Result {
-        // The hole meets eleven leaves of 14 entries.
+        // The hole meets eleven leaves of 14 entries, and leaves too many in the first to merge it.
         for (batch, batches) in [(1, 140), (10, 14), (14, 11), (60, 3), (1024, 1)] {
             let cache = Fixture::new(
                 Config {
@@ -117,7 +117,7 @@ mod tests {
             assert_eq!(cache.swap_out(0..END)?, 150);
             cache.pool.set_batch(batch)?;
             assert_eq!(
-                cache.cost(|| cache.punch_hole(3 * PAGE..143 * PAGE))?,
+                cache.cost(|| cache.punch_hole(5 * PAGE..145 * PAGE))?,
                 [batches, batches, 140]
             );
             assert_eq!(cache.census(), [0, 10, 10]);
