@@ -277,6 +277,9 @@ static void advanced_call(struct side *s)
 	/* After the store that makes the first node, C has a stale length for it. */
 	if (!had_nodes && mt_height(&s->tree))
 		set_range(s, index, index);
+	/* After the store that frees the last node, C keeps a pointer to it. */
+	if (s->mas.status == ma_start)
+		mas_reset(&s->mas);
 	if (s->mas.status != ma_overflow && s->mas.status != ma_underflow)
 		s->walked = mas_is_active(&s->mas);
 }

@@ -34,10 +34,14 @@ on() {
 # 100,000 operations from seed $1 on. fsx never unmaps what it maps to read, so on any file system
 # one long run takes quadratic time, and it is done in parts.
 fsx_in_parts() {
-	for seed in $(seq "$1" $(($1 + 39))); do
+	for seed in $(seq "$1" $(($1 + parts - 1))); do
 		fsx -f /work/fsx.toml -P /tmp -S "$seed" -N 2500 fsx || return
 	done
 }
+
+# The kernel's checkers make each operation ten times as slow.
+parts=40
+case $FLAVOR in debug*) parts=4 ;; esac
 
 # User-Mode Linux can map no larger folio.
 order=2

@@ -76,8 +76,9 @@ if [ -n "$unload" ]; then
 	done
 	if [ -e /sys/kernel/debug/kmemleak ]; then
 		# It reports an object once that is five seconds old and two scans have missed it.
+		sleep 5 &
 		echo scan >/sys/kernel/debug/kmemleak
-		sleep 5
+		wait
 		echo scan >/sys/kernel/debug/kmemleak
 		head -n 60 /sys/kernel/debug/kmemleak
 	fi

@@ -100,7 +100,7 @@ pub fn run(tier: Tier) -> Result<u8> {
     match filter.as_deref() {
         None | Some("guest") => suites.retain(|suite| suite.tier <= tier),
         Some("host") => suites.clear(),
-        Some(filter) => suites.retain_mut(|suite| suite.select(filter)),
+        Some(list) => suites.retain_mut(|suite| list.split(',').any(|name| suite.select(name))),
     }
     let on_host = filter.is_none() || suites.is_empty();
     let suites_for = |target| suites.iter().filter(move |suite| suite.runs_on(target));
