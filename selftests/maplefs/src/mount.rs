@@ -47,9 +47,19 @@ impl Mount {
 
     /// Mounts the file system on `device`.
     pub fn on_device(device: &str, kind: &str, options: &str) -> io::Result<Self> {
+        Self::at(Self::new_folder(), device, kind, options)
+    }
+
+    /// Makes a folder to mount on.
+    pub fn new_folder() -> String {
         static MOUNTS: AtomicU32 = AtomicU32::new(0);
         let folder = format!("/mnt/{}-{}", process::id(), MOUNTS.fetch_add(1, Relaxed));
-        fs::create_dir_all(&folder)?;
+        fs::create_dir_all(&folder).expect("make a folder");
+        folder
+    }
+
+    /// Mounts on `folder`, with no other system call.
+    pub fn at(folder: String, device: &str, kind: &str, options: &str) -> io::Result<Self> {
         mount(device, &folder, kind, 0, options)?;
         Ok(Self { folder })
     }

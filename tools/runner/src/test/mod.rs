@@ -28,6 +28,9 @@ pub enum Tier {
 /// How much longer a suite may take on a kernel with the checkers on.
 const DEBUG_SLOWDOWN: u32 = 5;
 
+/// The MiB that the checkers keep for themselves.
+const DEBUG_MEMORY: u64 = 128;
+
 /// The tier's kernels, narrowed to `ARCH` and `FLAVOR`.
 fn targets(tier: Tier) -> Result<Vec<Target>> {
     let (arch, flavor) = (settings::parse("ARCH")?, settings::parse("FLAVOR")?);
@@ -223,6 +226,9 @@ fn time_limit(machine: &Machine, suite: &Suite) -> Result<Duration> {
 fn in_guest(machine: &Machine, suite: &Suite, results: &mut Results) -> Result<()> {
     let mut guest = suite.guest.clone();
     guest.timeout = time_limit(machine, suite)?;
+    if machine.kernel.target.flavor.is_debug() {
+        guest.memory += DEBUG_MEMORY;
+    }
     guest.cmdline.extend(settings::words("CMDLINE")?);
     let outcome = guest.run(machine, &suite.script)?;
     results.add_kunit(outcome.log_after_boot(), &suite.kunit);

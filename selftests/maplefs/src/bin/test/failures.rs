@@ -359,8 +359,9 @@ pub(crate) mod injection {
             "backing=/scratch"
         };
         let mounts = each_allocation(|run| {
-            let mut mount = None;
-            run(&mut || Mount::new("maplefs", options).map(|new| mount = Some(new)));
+            let (mut mount, folder) = (None, Mount::new_folder());
+            let attempt = || Mount::at(folder.clone(), "none", "maplefs", options);
+            run(&mut || attempt().map(|new| mount = Some(new)));
         });
         assert_ne!(mounts, 0);
     }
