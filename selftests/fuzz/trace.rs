@@ -18,19 +18,21 @@ struct Record {
 }
 
 impl Console for Record {
-    /// A budget keeps a large `fill` from taking the fuzzer's time.
+    /// Interrupts a command that asks twice, so that a large `fill` does not take the fuzzer's time.
     fn ready(&mut self) -> Result<(), Stop> {
         self.pauses += 1;
-        (self.pauses < 40).then_some(()).ok_or(Stop::Interrupted)
+        (self.pauses < 2).then_some(()).ok_or(Stop::Interrupted)
     }
 
     fn print(&mut self, text: Arguments<'_>) -> Result<(), Stop> {
+        self.pauses = 0;
         self.output.write_fmt(text).map_err(|_| Stop::NoMemory)
     }
 
     fn report(&mut self, message: Arguments<'_>) {
         let message = message.to_string();
         assert!(message.starts_with("line ") && !message.contains(char::is_control));
+        self.pauses = 0;
         self.output += &message;
     }
 }
@@ -46,7 +48,7 @@ fn replay(bytes: &[u8], chunk: usize) -> Record {
             }
         }
     }
-    if record.pauses < 40 {
+    if record.pauses < 2 {
         let _ = replay.finish(&mut record);
     }
     replay.tree().write().validate().unwrap();
