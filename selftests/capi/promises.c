@@ -88,6 +88,17 @@ static void a_state_stopped_before_its_first_walk_goes_on(struct kunit *test)
 	KUNIT_EXPECT_PTR_EQ(test, mas_find_rev(&mas, 0), VALUE(0));
 }
 
+static void a_state_forgets_the_last_node_that_it_freed(struct kunit *test)
+{
+	MA_STATE(mas, test->priv, 0, 24);
+
+	fill(test, mas.tree, 3);
+	mas_store(&mas, NULL);
+	KUNIT_EXPECT_NULL(test, mas_prev(&mas, 0));
+	fill(test, mas.tree, 1);
+	KUNIT_EXPECT_PTR_EQ(test, mas_find(&mas, ULONG_MAX), VALUE(0));
+}
+
 static void an_error_is_never_taken_for_a_node(struct kunit *test)
 {
 	MA_STATE(mas, test->priv, 0, 0);
@@ -184,6 +195,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_store_returns_the_entry_in_the_root),
 	KUNIT_CASE(a_state_steps_on_from_the_store_that_made_the_first_node),
 	KUNIT_CASE(a_state_stopped_before_its_first_walk_goes_on),
+	KUNIT_CASE(a_state_forgets_the_last_node_that_it_freed),
 	KUNIT_CASE(an_error_is_never_taken_for_a_node),
 	KUNIT_CASE(a_reversed_range_is_refused),
 	KUNIT_CASE(the_whole_space_is_a_range_like_another),
