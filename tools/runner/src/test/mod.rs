@@ -29,7 +29,7 @@ pub enum Tier {
 const DEBUG_SLOWDOWN: u32 = 5;
 
 /// The MiB that the checkers keep for themselves.
-const DEBUG_MEMORY: u64 = 128;
+const DEBUG_MEMORY: u64 = 96;
 
 /// The tier's kernels, narrowed to `ARCH` and `FLAVOR`.
 fn targets(tier: Tier) -> Result<Vec<Target>> {
