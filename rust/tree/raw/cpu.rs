@@ -2,6 +2,9 @@
 
 //! The two steps of a search for which x86 has better instructions than the compiler picks.
 
+/// Whether [`prefetch`] does anything, and so is worth finding an address for.
+pub(super) const PREFETCHES: bool = cfg!(target_arch = "x86_64");
+
 /// Hints that the word `WORDS` places after `address` will soon be read.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]

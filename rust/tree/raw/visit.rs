@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+use super::cpu::PREFETCHES;
 use super::leaf::Leaf;
 use super::node::{Inner, Kind, Link, Root, Top};
 use super::stack::Stack;
@@ -27,7 +28,7 @@ const AHEAD: u32 = 3;
 
 #[inline(always)]
 fn prefetch<E: Env>(parent: Inner<'_, E>, rank: u32, end: u32) {
-    if let Some(Link::Leaf(leaf)) = (rank < end).then(|| parent.child(rank)) {
+    if let Some(Link::Leaf(leaf)) = (PREFETCHES && rank < end).then(|| parent.child(rank)) {
         leaf.0.prefetch::<0>();
         leaf.prefetch();
     }
