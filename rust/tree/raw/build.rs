@@ -153,7 +153,7 @@ impl<E: Env> Stacker<E> {
             open.put(child);
             child = open.seal(u64::MAX);
         }
-        self.above = Stack::default();
+        self.above.clear();
         Top::Node(child.link)
     }
 }

@@ -28,41 +28,45 @@ impl<'a, E: Env, T> Editor<'a, '_, E, T> {
         let (reclaim, (low, high)) = (self.reclaim, replaced(usize::MAX));
         // A parent that goes with all its leaves waits for the grace period on their behalf.
         let mut is_family = false;
-        top.visit(replaced, |visit| {
-            let node = match visit {
-                Visit::Enter(inner, _) => {
-                    let (min, max) = inner.bounds();
-                    is_family = low <= min && max <= high && reclaim != Reclaim::Now;
-                    return;
-                }
-                Visit::Leaf(leaf, ..) => {
-                    leaf.kill();
-                    if let (true, Some((first, last))) = (V::OWNED, removed) {
-                        leaf.items(0, leaf.len())
-                            .filter(|entry| first <= entry.first && entry.last <= last)
-                            .for_each(|entry| values.removed(entry));
-                    }
-                    if is_family {
+        top.visit(
+            replaced,
+            #[inline(always)]
+            |visit: Visit<'a, E>| {
+                let node = match visit {
+                    Visit::Enter(inner, _) => {
+                        let inside = |(min, max)| low <= min && max <= high;
+                        is_family = reclaim != Reclaim::Now && inside(inner.bounds());
                         return;
                     }
-                    NonNull::from(&*leaf.0)
+                    Visit::Leaf(leaf, ..) => {
+                        leaf.kill();
+                        if let (true, Some((first, last))) = (V::OWNED, removed) {
+                            leaf.items(0, leaf.len())
+                                .filter(|entry| first <= entry.first && entry.last <= last)
+                                .for_each(|entry| values.removed(entry));
+                        }
+                        if is_family {
+                            return;
+                        }
+                        NonNull::from(&*leaf.0)
+                    }
+                    Visit::Leave(inner) if core::mem::take(&mut is_family) => {
+                        let head = Node::deferred(NonNull::from(&*inner.0));
+                        // SAFETY: Its children are all leaves that were just killed, and readers that
+                        // have begun are the last to reach it or them. None reads the head.
+                        return unsafe { E::defer(NonNull::new_unchecked(head), free_family::<E>) };
+                    }
+                    Visit::Leave(inner) => NonNull::from(&*inner.0),
+                };
+                match reclaim {
+                    // SAFETY: The node is unlinked, the walker has forgotten it, and the visit is done
+                    // with it. By the contract of `Editor::new`, nothing else refers to it.
+                    Reclaim::Now => unsafe { E::free_node(node) },
+                    // SAFETY: As above, except for readers that have begun.
+                    Reclaim::AfterGracePeriod => unsafe { E::retire_node(node) },
                 }
-                Visit::Leave(inner) if core::mem::take(&mut is_family) => {
-                    let head = Node::deferred(NonNull::from(&*inner.0));
-                    // SAFETY: Its children are all leaves that were just killed, and readers that
-                    // have begun are the last to reach it or them. None reads the head.
-                    return unsafe { E::defer(NonNull::new_unchecked(head), free_family::<E>) };
-                }
-                Visit::Leave(inner) => NonNull::from(&*inner.0),
-            };
-            match reclaim {
-                // SAFETY: The node is unlinked, the walker has forgotten it, and the visit is done
-                // with it. By the contract of `Editor::new`, nothing else refers to it.
-                Reclaim::Now => unsafe { E::free_node(node) },
-                // SAFETY: As above, except for readers that have begun.
-                Reclaim::AfterGracePeriod => unsafe { E::retire_node(node) },
-            }
-        });
+            },
+        );
     }
 }
 

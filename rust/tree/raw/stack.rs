@@ -37,6 +37,10 @@ impl<T: Copy> Stack<T> {
         }
     }
 
+    pub(super) fn clear(&mut self) {
+        self.len = 0;
+    }
+
     #[inline(always)]
     pub(super) fn pop(&mut self) -> Option<T> {
         let item = *self.last()?;

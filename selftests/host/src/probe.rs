@@ -33,7 +33,7 @@ pub struct Counts {
     pub values: u64,
     /// Allocations that were made to fail.
     pub failures: u64,
-    /// Nodes that were freed only after a grace period.
+    /// Nodes, families of them and values that were left for a grace period.
     pub retired: u64,
     /// Descents from the root.
     pub walks: u64,
@@ -246,6 +246,7 @@ unsafe impl<const FANOUT: usize, W: PlainWord> Env for Probe<FANOUT, W> {
     }
 
     unsafe fn defer(head: NonNull<Deferred>, callback: unsafe extern "C" fn(*mut Deferred)) {
+        count(|counts| counts.retired += 1);
         // SAFETY: The caller says that this is safe after a grace period.
         after_grace(move || unsafe { callback(head.as_ptr()) });
     }
