@@ -31,7 +31,7 @@ const STORED: u32 = bindings::pageflags_PG_checked;
 ///
 /// # Invariants
 ///
-/// It owns one reference to a folio that [`Folio::zeroed`] made.
+/// It owns one reference to a folio that `Folio::zeroed` made.
 #[repr(transparent)]
 pub struct Folio(NonNull<bindings::folio>);
 
@@ -86,7 +86,7 @@ impl Folio {
     ///
     /// # Safety
     ///
-    /// The caller gives up one reference to a folio that [`Folio::zeroed`] made.
+    /// The caller gives up one reference to a folio that `Folio::zeroed` made.
     #[inline]
     pub(super) unsafe fn from_raw(folio: *mut bindings::folio) -> Self {
         // SAFETY: A folio is not at address zero.
