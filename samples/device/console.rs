@@ -83,7 +83,8 @@ impl Answers {
         if self.bytes.len() - self.read + len > MAX_UNREAD {
             return Err(Stop::Backlog(MAX_UNREAD));
         }
-        if self.bytes.len() + len > self.bytes.capacity() {
+        // The first page is always to be had, or a user without memory could not ask for a reset.
+        if self.bytes.len() + len > self.bytes.capacity().max(kernel::page::PAGE_SIZE) {
             self.headroom.hold()?;
         }
         self.bytes.reserve(len, flags()).map_err(|_| Stop::NoMemory)
