@@ -9,16 +9,19 @@ pub mod race;
 // KASAN pads every frame, and objects to reads below the stack pointer.
 #[cfg(not(CONFIG_KASAN))]
 mod stack;
+#[cfg(not(CONFIG_KASAN))]
+mod stock;
 
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use kernel::{
+    alloc::Flags,
     new_mutex,
     prelude::*,
     sync::{rcu, Arc},
 };
 use maple_rs::{
     linux::Kernel,
-    tree::{self, Builder, Entry, Reservation, Tree},
+    tree::{self, Builder, Entry, Env, Reservation, Tree},
     MapleTree, RcuArc,
 };
 
@@ -51,7 +54,7 @@ impl Drop for Witness {
 }
 
 /// A tree of full nodes, in which the next insertion splits every level.
-fn full(entries: u64) -> Result<Tree<u64, Kernel>> {
+fn full<E: Env<Flags = Flags>>(entries: u64) -> Result<Tree<u64, E>> {
     let mut builder = Builder::new(GFP_KERNEL);
     for i in 0..entries {
         builder.push(4 * i..4 * i + 2, i)?;
@@ -180,7 +183,6 @@ mod tests {
         Ok(())
     }
 
-    /// The figures include the slab allocator's share.
     #[test]
     #[cfg(not(CONFIG_KASAN))]
     fn stack_use_is_bounded() -> Result {
@@ -189,7 +191,7 @@ mod tests {
         });
         assert!((900..1300).contains(&known));
 
-        let mut tree = full(14 * 15 * 15 * 15)?;
+        let mut tree = full::<stock::Stocked>(14 * 15 * 15 * 15)?;
         let mut done = true;
         let load = stack::used_by(|| done &= tree.write().view().load(400).is_some());
         let edit = stack::used_by(|| done &= tree.write().replace(400, 1).is_ok());
@@ -200,11 +202,9 @@ mod tests {
             stack::used_by(|| (0..200).for_each(|i| done &= tree.write().erase(4 * i).is_some()));
         let copy = stack::used_by(|| done &= tree.write().duplicate(GFP_ATOMIC).is_ok());
         pr_info!("stack bytes: load {load}, edit {edit}, split {split}, gap {gap}, span {span}, merge {merge}, copy {copy}\n");
-        assert!(
-            done && [load, edit, split, gap, span, merge, copy]
-                .iter()
-                .all(|&bytes| bytes <= 4096)
-        );
+        drop(tree);
+        let all = [load, edit, split, gap, span, merge, copy];
+        assert!(done && all.iter().all(|&bytes| bytes <= 4096));
         Ok(())
     }
 }
