@@ -9,7 +9,6 @@
 #include <linux/mount.h>
 #include <linux/namei.h>
 #include <linux/seq_file.h>
-#include <linux/shmem_fs.h>
 #include <linux/statfs.h>
 
 static const int MAPLE_RS_CONST_FALLOC_FL_KEEP_SIZE = FALLOC_FL_KEEP_SIZE;
@@ -91,11 +90,6 @@ void maple_rs_helper_file_accessed(struct file *file)
 ssize_t maple_rs_helper_generic_write_sync(struct kiocb *iocb, ssize_t count)
 {
 	return generic_write_sync(iocb, count);
-}
-
-struct file *maple_rs_helper_shmem_file_empty(void)
-{
-	return shmem_file_setup("maple_rs", 0, EMPTY_VMA_FLAGS);
 }
 
 struct workqueue_struct *maple_rs_helper_alloc_unbound_workqueue(const char *name)

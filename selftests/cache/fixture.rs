@@ -7,16 +7,34 @@ use core::{
     sync::atomic::{AtomicBool, Ordering},
 };
 use kernel::{
-    error::from_err_ptr,
+    error::{from_err_ptr, to_result},
     iov::{IovIterDest, IovIterSource},
     page::PAGE_SIZE,
     prelude::*,
     sync::{atomic::Relaxed, Arc},
 };
 use maple_rs::{
-    cache::{Backing, Cache, Config, LockedFolio, Mapping, Pool, Store, PAGE},
+    cache::{Backing, Cache, Config, Folio, LockedFolio, Mapping, Pool, Store, PAGE},
     linux::bindings,
 };
+
+#[allow(improper_ctypes, reason = "the structures are passed by pointer")]
+extern "C" {
+    fn cache_test_file() -> *mut bindings::file;
+    fn cache_test_map(file: *mut bindings::file, folio: *mut bindings::folio) -> c_int;
+    fn cache_test_awaited(folio: *mut bindings::folio) -> bool;
+}
+
+/// Whether someone sleeps on the folio's lock.
+pub(crate) fn is_awaited(folio: &Folio) -> bool {
+    // SAFETY: The folio is alive.
+    unsafe { cache_test_awaited(folio.as_ptr()) }
+}
+
+pub(crate) fn is_mapped(folio: &Folio) -> bool {
+    // SAFETY: The folio is alive.
+    unsafe { bindings::folio_mapped(folio.as_ptr()) }
+}
 
 /// The pages that a [`MemoryStore`] has room for.
 const CAPACITY: usize = 160;
@@ -142,7 +160,7 @@ impl Backing for Memory {
 /// It owns a reference to the file.
 struct Host(*mut bindings::file);
 
-// SAFETY: The file is only dropped.
+// SAFETY: The file is only mapped and dropped, which any thread may do.
 unsafe impl Sync for Host {}
 
 impl Drop for Host {
@@ -156,7 +174,7 @@ impl Drop for Host {
 pub(crate) struct Fixture {
     cache: Cache,
     /// After the cache, which must be dropped first.
-    _host: Host,
+    host: Host,
     pub(crate) pool: Arc<Pool>,
     broken: Arc<AtomicBool>,
 }
@@ -178,15 +196,21 @@ impl Fixture {
 
     fn in_pool(pool: Arc<Pool>, broken: Arc<AtomicBool>) -> Result<Self> {
         // SAFETY: It takes no argument.
-        let host = Host(from_err_ptr(unsafe { bindings::shmem_file_empty() })?);
-        // SAFETY: The file is new and is never used, and the fixture drops the cache before it.
+        let host = Host(from_err_ptr(unsafe { cache_test_file() })?);
+        // SAFETY: The file is new and is never read or faulted on, and the fixture drops the cache before it.
         let mapping = unsafe { Mapping::of_inode((*host.0).f_inode) };
         Ok(Self {
             cache: Cache::new(pool.clone(), mapping)?,
-            _host: host,
+            host,
             pool,
             broken,
         })
+    }
+
+    /// Gives the last page of one of its folios another mapping, in the running test's process.
+    pub(crate) fn map(&self, folio: &LockedFolio) -> Result {
+        // SAFETY: The file and the folio are alive, and nothing touches the address.
+        to_result(unsafe { cache_test_map(self.host.0, folio.as_ptr()) })
     }
 
     pub(crate) fn break_store(&self, broken: bool) {

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! KUnit tests of the page cache and its pipeline. Mappings are tested on maplefs.
+//! KUnit tests of the page cache and its pipeline. Real page faults are tested on maplefs.
 
 mod fixture;
+mod pause;
 mod race;
 #[path = "../torture/race/threads.rs"]
 pub mod threads;
@@ -260,6 +261,33 @@ mod tests {
         assert_eq!(cache.census(), [0, 20, 40]);
         assert_eq!(cache.seek_hole(0), Ok(40 * PAGE));
         assert!(cache.holds(0..40 * PAGE, 1)?);
+        Ok(())
+    }
+
+    #[test]
+    fn the_shrinker_spares_a_page_once_however_often_it_is_mapped() -> Result {
+        let cache = file(4)?;
+        cache.write_back(0..END)?;
+        for index in [1, 2, 2, 3, 3, 3] {
+            cache.map(&cache.fault(index)?)?;
+        }
+        assert_eq!(cache.pool.shrink(4), 1);
+        assert!(cache.find(0).is_none());
+        assert_eq!(cache.pool.shrink(20), 3);
+        Ok(())
+    }
+
+    #[test]
+    fn a_file_grows_only_after_writeback_has_zeroed_its_end() -> Result {
+        let truncated = pause::grow_during_writeback(|cache| cache.truncate(300))?;
+        let written = pause::grow_during_writeback(|cache| cache.fill(200..300, 2).map(drop))?;
+        assert_eq!([truncated, written], [[100, 300]; 2]);
+        Ok(())
+    }
+
+    #[test]
+    fn a_cut_folio_is_not_mapped_when_its_end_is_zeroed() -> Result {
+        assert_eq!(pause::fault_during_truncation()?, [true, false]);
         Ok(())
     }
 
