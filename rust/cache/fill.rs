@@ -28,7 +28,7 @@ pub(super) enum Page {
 }
 
 impl Cache {
-    /// What is at the start of `wanted`. A miss reads the rest of it ahead, and leaves a hole alone.
+    /// What is at the start of `wanted`. A miss reads the rest ahead, and leaves a hole alone.
     pub(super) fn look_up(&self, wanted: Range<u64>) -> Result<Page> {
         match self.file.find(wanted.start) {
             Some(folio) => Ok(Page::Data(folio)),

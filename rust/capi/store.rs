@@ -3,9 +3,9 @@
 //! Stores and erasures through a state, and the memory for them.
 
 use super::state::{State, Status};
-use super::tree::is_node;
 use super::{errno, lockdep, Word, NULL};
 use crate::linux::Kernel;
+use crate::tree::raw::node::is_link;
 use crate::tree::raw::{Editor, Reclaim, Shortage, Top, MAX_NODES_PER_STORE};
 use crate::tree::{Entry, Env};
 use kernel::alloc::flags::{GFP_ATOMIC, GFP_KERNEL, GFP_NOWAIT};
@@ -41,7 +41,7 @@ impl<'a> State<'a> {
         if let Err(shortage) = self.editor(flags).write(edit, &mut ()) {
             return Err(self.lack(shortage));
         }
-        if !is_node(before) || root.word() != before {
+        if !is_link(before) || root.word() != before {
             self.settle(before, entry);
         } else if entry == NULL {
             self.seek();
@@ -52,7 +52,7 @@ impl<'a> State<'a> {
     /// Ends a write that changed the root word from `before`, or that found no node there.
     #[inline(always)]
     fn settle(&mut self, before: Word, entry: Word) {
-        match (is_node(before), is_node(self.root().word())) {
+        match (is_link(before), is_link(self.root().word())) {
             (false, false) if entry != NULL => self.status = Status::Start,
             (false, false) if before != NULL => self.status = Status::Root,
             (false, false) => self.status = Status::Nowhere,

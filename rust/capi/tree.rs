@@ -3,7 +3,7 @@
 //! C's `struct maple_tree`: a lock, flags, and the root.
 
 use crate::linux::Kernel;
-use crate::tree::raw::Root;
+use crate::tree::raw::{node::is_link, Root};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use kernel::bindings::{self, maple_tree};
@@ -24,12 +24,6 @@ const _: () = {
     assert!(offset_of!(MapleTree, flags) == offset_of!(maple_tree, ma_flags));
     assert!(offset_of!(MapleTree, root) == offset_of!(maple_tree, ma_root));
 };
-
-/// Whether a root word links to a node. As in C, an entry that looks so is kept in a leaf.
-#[inline(always)]
-pub(super) fn is_node(root: super::Word) -> bool {
-    root & 3 == 2
-}
 
 impl MapleTree {
     /// Returns the flags, without the height.
@@ -54,7 +48,7 @@ impl MapleTree {
     /// Whether the root word holds all that there is: nothing, or an entry at index 0.
     #[inline(always)]
     pub(super) fn is_bare(&self) -> bool {
-        !is_node(self.root.word())
+        !is_link(self.root.word())
     }
 
     /// Brings `mt_height()` up to date, after the root has changed.

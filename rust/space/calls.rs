@@ -58,7 +58,7 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
         books.unmap(&mut writer, range.ok_or(Error::Invalid)?, flags)
     }
 
-    /// Gives `len` bytes from `start`, which must all be mapped, new attributes, as `mprotect` does.
+    /// Gives new attributes to `len` bytes from `start`, all mapped, as `mprotect` does.
     ///
     /// `change` gets the attributes of each region's part, in order, and returns the new ones,
     /// which must keep the page size. It may refuse the whole call, say with [`Error::Denied`].

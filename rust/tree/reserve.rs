@@ -12,7 +12,7 @@ use core::ops::RangeBounds;
 pub struct Reservation<E: Env>(Pool<E>);
 
 impl<E: Env> Reservation<E> {
-    /// Allocates enough for any `count` stores of one entry or clears, which is far more than most need.
+    /// Allocates enough for any `count` stores of one entry or clears. Most need far less.
     pub fn for_stores(count: usize, flags: E::Flags) -> Result<Self, Error> {
         let nodes = count.checked_mul(MAX_NODES_PER_STORE);
         Self::of_nodes(nodes.ok_or(Error::NoMemory)?, flags)

@@ -64,7 +64,7 @@ impl<'a, T: Value, E: Env> View<'a, T, E> {
     /// Returns the end of a batch from `first` on: a window that meets `entries` at most, in whole
     /// leaves. It reads none of them, and gives `None` if one leaf could hold more.
     pub fn batch_end(self, first: u64, entries: u32) -> Option<u64> {
-        self.root.reach(first, entries)
+        self.root.batch_end(first, entries)
     }
 
     /// Returns a cursor that stands nowhere yet.

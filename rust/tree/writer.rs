@@ -3,7 +3,7 @@
 //! Changing a tree.
 
 use super::entry::ends;
-use super::raw::{Content, Edit, Editor, Path, Pool, Request, Shortage, Top, Values};
+use super::raw::{Content, Edit, Editor, Path, Pool, RawEntry, Request, Shortage, Top, Values};
 use super::value::{offer, sharing, whole};
 use super::{Cursor, Entry, Env, Error, Paused, Position, RcuValue, Refused};
 use super::{Share, Tree, Value, View};
@@ -67,7 +67,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Returns the entry at `index`, with its value lent mutably if the type allows that.
     #[inline]
     pub fn get_mut(&mut self, index: u64) -> Option<Entry<T::Mut<'_>>> {
-        let entry = self.position.roam().first(&self.tree.root, index, index)?;
+        let entry = self.meet(index, index)?;
         // SAFETY: The only writer is borrowed exclusively; `RcuValue` covers lock-free readers.
         Some(entry.map(|word| unsafe { T::borrow_mut(word) }))
     }
@@ -80,14 +80,11 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         value: T,
         flags: E::Flags,
     ) -> Result<(), Refused<T>> {
-        let range = ends(range).and_then(|(first, last)| {
-            match self.position.roam().first(&self.tree.root, first, last) {
-                Some(_) => Err(Error::Occupied),
-                None => Ok((first, last)),
-            }
+        let range = ends(range).and_then(|(first, last)| match self.meet(first, last) {
+            Some(_) => Err(Error::Occupied),
+            None => Ok((first, last)),
         });
-        // SAFETY: The write is of this tree, and it meets no entry.
-        self.put(range, value, flags, unsafe { whole::<T, false>(drop) })
+        self.put(range, value, flags, ())
     }
 
     /// Gives the entry at `index` another value, and returns the old one.
@@ -95,8 +92,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// It needs no memory, unless a lone entry at index 0 gets a word that the root cannot hold.
     #[inline(always)]
     pub fn replace(&mut self, index: u64, value: T) -> Result<Entry<T>, Refused<T>> {
-        let entry = self.position.roam().first(&self.tree.root, index, index);
-        let Some(old) = entry else {
+        let Some(old) = self.meet(index, index) else {
             let error = Error::Vacant;
             return Err(Refused { error, value });
         };
@@ -108,7 +104,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Removes the whole entry at `index`. It needs no memory.
     #[inline(always)]
     pub fn erase(&mut self, index: u64) -> Option<Entry<T>> {
-        let entry = self.position.roam().first(&self.tree.root, index, index)?;
+        let entry = self.meet(index, index)?;
         let mut erased = None;
         // SAFETY: The write is of this tree, and of one whole entry.
         let values = unsafe { whole::<T, true>(|entry| erased = Some(entry)) };
@@ -209,6 +205,12 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         self.tree.allow_readers();
     }
 
+    /// Returns the lowest entry that meets `first..=last`. A write there needs no second walk.
+    #[inline(always)]
+    fn meet(&mut self, first: u64, last: u64) -> Option<RawEntry> {
+        self.position.roam().first(&self.tree.root, first, last)
+    }
+
     #[inline(never)]
     fn search<const BACK: bool>(
         &mut self,
@@ -230,12 +232,12 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         flags: E::Flags,
     ) -> Result<u64, Refused<T>> {
         let range = first.map(|first| (first, first + (size - 1)));
-        // SAFETY: The write is of this tree, and it meets no entry.
-        self.put(range, value, flags, unsafe { whole::<T, false>(drop) })?;
+        self.put(range, value, flags, ())?;
         Ok(first.unwrap_or_default())
     }
 
-    /// Stores `value` in a range, or hands it back with the error.
+    /// Stores `value` in a range, or hands it back with the error. A write that meets no entry, or
+    /// whose caller takes the one that it meets, has `()` for its `values`.
     #[inline(always)]
     fn put(
         &mut self,

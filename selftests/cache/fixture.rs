@@ -197,7 +197,7 @@ impl Fixture {
     fn in_pool(pool: Arc<Pool>, broken: Arc<AtomicBool>) -> Result<Self> {
         // SAFETY: It takes no argument.
         let host = Host(from_err_ptr(unsafe { cache_test_file() })?);
-        // SAFETY: The file is new and is never read or faulted on, and the fixture drops the cache before it.
+        // SAFETY: The file is new, is never read or faulted on, and outlives the fixture's cache.
         let mapping = unsafe { Mapping::of_inode((*host.0).f_inode) };
         Ok(Self {
             cache: Cache::new(pool.clone(), mapping)?,

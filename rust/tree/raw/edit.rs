@@ -42,7 +42,7 @@ pub(crate) trait Values {
     const SHRINK_TO_ROOT: bool = true;
 }
 
-/// Values that nobody owns, such as C's.
+/// Values that the write need not care for, such as C's.
 impl Values for () {
     #[inline(always)]
     fn share(&mut self, word: u64) -> u64 {

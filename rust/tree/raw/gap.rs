@@ -160,7 +160,7 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
     }
 
     /// Moves to a hole of the walker's leaf that will do, or else forgets the leaf. If the window
-    /// covers the leaf, the error has its largest hole, and whether none comes in from the one before.
+    /// covers the leaf, the error has its largest hole, and whether the leaf is fenced.
     #[inline(always)]
     fn search_leaf<const BACK: bool>(
         &mut self,

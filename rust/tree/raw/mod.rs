@@ -18,7 +18,7 @@ mod free;
 mod gap;
 mod leaf;
 mod near;
-mod node;
+pub(crate) mod node;
 mod order;
 mod plan;
 mod pool;

@@ -28,6 +28,11 @@ impl<E: Env> Node<E> {
         node.as_ptr().cast::<E::Word>().wrapping_add(GAPS).cast()
     }
 
+    /// Undoes [`Node::deferred`].
+    pub(super) fn of_deferred(head: *mut Deferred) -> *mut Self {
+        head.cast::<E::Word>().wrapping_sub(GAPS).cast()
+    }
+
     #[inline(always)]
     pub(super) fn word(&self, index: usize) -> &E::Word {
         // Every index is a constant plus a slot of four bits, so this folds away where it counts.
@@ -81,9 +86,15 @@ pub(crate) enum Link<'a, E: Env> {
     Inner(Inner<'a, E>),
 }
 
-/// The low bits of a link. A root word whose low two are others is a value.
+/// The low bits of a link.
 pub(super) const LEAF_TAG: u64 = 0b010;
 const INNER_TAG: u64 = 0b110;
+
+/// Whether a root word links to a node. As in C, a value that looks so is kept in a leaf.
+#[inline(always)]
+pub(crate) fn is_link(word: u64) -> bool {
+    word & 3 == LEAF_TAG
+}
 
 /// A reference to a node that keeps the tag of its link, which then costs nothing to take off.
 ///
@@ -172,7 +183,7 @@ pub(crate) struct Inner<'a, E: Env>(pub(super) Tagged<'a, E, INNER_TAG>);
 const PIVOTS: usize = 0;
 const CHILDREN: usize = 16;
 const MAX: usize = 31;
-pub(super) const GAPS: usize = 32;
+const GAPS: usize = 32;
 const LEN: usize = 47;
 
 impl<'a, E: Env> Inner<'a, E> {
@@ -312,7 +323,7 @@ pub(crate) enum Top<'a, E: Env> {
 impl<'a, E: Env> Top<'a, E> {
     /// Returns the tree of one entry, if that needs no node.
     pub(crate) fn bare(only: RawEntry) -> Option<Self> {
-        let fits = only.last == 0 && only.value != 0 && only.value & 3 != LEAF_TAG;
+        let fits = only.last == 0 && only.value != 0 && !is_link(only.value);
         fits.then_some(Self::Bare(Some(only.value)))
     }
 
@@ -351,7 +362,7 @@ impl<E: Env> Root<E> {
     }
 
     fn decode<'a>(word: u64) -> Top<'a, E> {
-        if word & 3 == LEAF_TAG {
+        if is_link(word) {
             // SAFETY: `Top::bare` refuses values that look like this, so the word is a link. Who
             // frees the node answers for its readers.
             Top::Node(unsafe { Link::from_word(word) })

@@ -60,8 +60,8 @@ impl<'a, K: Kind<'a>> Run<K> {
         }
     }
 
-    /// Puts `added` items between those of `left` before `start` and those of `right` from `end` on.
-    /// The nodes come with the edge that faces outward.
+    /// Puts `added` items between those of `left` before `start` and those of `right` from `end`
+    /// on. The nodes come with the edge that faces outward.
     #[inline(always)]
     pub(super) fn between(left: (K, u32, u64), added: u32, right: (K, u32, u64)) -> Self {
         let ((left, start, min), (right, end, max)) = (left, right);

@@ -80,8 +80,8 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
 }
 
 impl<E: Env> Root<E> {
-    /// Returns where the leaves end, from that of `index` on, that have room for `entries` at most.
-    pub(crate) fn reach(&self, mut index: u64, entries: u32) -> Option<u64> {
+    /// See [`crate::tree::View::batch_end`].
+    pub(crate) fn batch_end(&self, mut index: u64, entries: u32) -> Option<u64> {
         let mut later = (entries / Leaf::<E>::CAPACITY).checked_sub(1)?;
         while let Top::Node(Link::Inner(mut inner)) = self.get() {
             let rank = loop {

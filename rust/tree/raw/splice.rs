@@ -91,7 +91,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
         Ok(top.map_or(Top::Bare(None), Top::Node))
     }
 
-    /// Merges the leaf at `index` while it is sparse, and frees the nodes of a tree that needs none.
+    /// Merges the leaf at `index` while it is sparse, and frees the nodes if the tree needs none.
     #[inline(never)]
     pub(super) fn tidy(self, index: u64, shrink_to_root: bool) {
         // A merge is optional, so it neither waits for memory nor takes what was reserved.
@@ -185,7 +185,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
         if let Top::Node(old) = old {
             let replaced = |depth| plan.replaced(height.saturating_sub(depth));
             let range = edit.map(|edit| (edit.first, edit.last));
-            self.free(old, replaced, range, values);
+            self.free(old, replaced, plan.replaced(0), range, values);
         }
         Ok(plan.leaves.len)
     }

@@ -224,7 +224,7 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
         }
     }
 
-    /// Begins to read a leaf, and says whether it is alive. The caller sets the rank, or forgets it.
+    /// Begins to read a leaf, and says if it is alive. The caller sets the rank, or forgets it.
     #[inline(always)]
     pub(super) fn arrive(&mut self, leaf: Leaf<'a, E>, min: u64, max: u64) -> bool {
         let (state, order) = leaf.begin_read();
