@@ -140,7 +140,8 @@ fn host_tests(tier: Tier, filter: Option<&str>) -> Result<Results> {
         .args((tier == Tier::Quick).then_some("--exclude=maple-bench"))
         .arg("--")
         .args(filter)
-        .args((tier == Tier::All).then_some("--include-ignored"));
+        // As with the suites, a slow test runs when it is named.
+        .args((tier == Tier::All || filter.is_some()).then_some("--include-ignored"));
     let output = cargo
         .stderr(Stdio::inherit())
         .output()
