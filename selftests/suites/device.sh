@@ -35,7 +35,7 @@ if [ "$ARCH" = um ]; then
 	expect 'a signal ends a long command # SKIP um would not run its sender meanwhile' '' ''
 else
 	echo 'fill 16000000 0 1' >&6 &
-	sleep 0.1
+	until grep -q busy /proc/$$/fdinfo/6; do sleep 0.01; done
 	kill $!
 	wait
 	expect 'a signal ends a long command' "$(cat <&6)" ''

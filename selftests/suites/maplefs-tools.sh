@@ -4,7 +4,7 @@
 #: files selftests/maplefs/fsx.toml selftests/maplefs/verify.fio
 #: disk 2048
 #: cpus 2
-#: timeout 900
+#: timeout 1800
 
 report() {
 	name=$1

@@ -10,6 +10,11 @@ printf 'store 16 31 7\nload 20\nclear 16 23\nfill 1000 2 1\n' >trace
 sh replay.sh trace
 [ "$(grep -c maple_rs_ $tracing/trace)" = 0 ]
 [ "$(counter nodes_allocated)" -ge $((1000 / 14)) ]
+# Some of them wait for a grace period.
+for _ in $(seq 300); do
+	[ "$(counter nodes)" != 0 ] || break
+	sleep 0.1
+done
 [ "$(counter nodes)" = 0 ]
 
 echo 1 >$tracing/events/maple_rs/enable

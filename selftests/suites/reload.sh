@@ -12,7 +12,7 @@ modinfo maple_rs | grep -q '^license: *GPL'
 echo ok 1 loads again
 
 # Each of these values takes a grace period of its own.
-modprobe maple_rs_torture seconds=0 nested=30
+modprobe maple_rs_torture seconds=0 seed=1 nested=30
 rmmod maple_rs_torture
 dmesg | grep -q 'the innermost value is gone'
 echo ok 2 unloading waits for values inside values

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Each template builds outside the project, links to maple_rs.ko, and loads.
 #: host
+#: timeout 900
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

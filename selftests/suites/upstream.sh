@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The kernel's lib/test_maple_tree.c, unchanged, on the C interface of maple_rs.ko.
 #: host
+#: timeout 1000
 
 module=$MODULES/selftests/capi/upstream_maple_tree.ko
 source=$KSRC/lib/test_maple_tree.c

@@ -11,6 +11,8 @@ use std::{
     os::unix::fs::MetadataExt,
     process,
     sync::atomic::{AtomicU32, Ordering::Relaxed},
+    thread,
+    time::Duration,
 };
 
 /// A mounted file system.
@@ -92,11 +94,13 @@ impl Mount {
 
     /// Shrinks until maplefs has no page in memory. All must be clean and unused.
     pub fn evict_all(&self) {
-        for _ in 0..10 {
+        for _ in 0..1000 {
             shrink();
             if self.counter("pages") == 0 {
                 return;
             }
+            // Writeback in the background may still hold some.
+            thread::sleep(Duration::from_millis(10));
         }
         panic!("{} pages were not evicted", self.counter("pages"));
     }
@@ -125,7 +129,7 @@ impl Drop for Mount {
         // SAFETY: The path is a string.
         let unmounted = check(unsafe { libc::umount(c_string(&self.folder).as_ptr()) });
         assert!(
-            unmounted.is_ok() || std::thread::panicking(),
+            unmounted.is_ok() || thread::panicking(),
             "unmount: {unmounted:?}"
         );
     }

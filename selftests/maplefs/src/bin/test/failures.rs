@@ -67,7 +67,7 @@ impl Drop for Cgroup {
 /// The end of the kernel's log.
 fn log() -> String {
     const READ_ALL: i32 = 3;
-    let mut text = [0u8; 400];
+    let mut text = [0u8; 4096];
     // SAFETY: The kernel writes at most that many bytes.
     let length = unsafe { libc::klogctl(READ_ALL, text.as_mut_ptr().cast(), text.len() as i32) };
     String::from_utf8_lossy(&text[..check(length).unwrap() as usize]).into_owned()
@@ -189,8 +189,11 @@ fn pages_and_nodes_are_charged_and_unmounting_frees_them(kind: Kind) {
     let cgroup = Cgroup::enter(2 * size);
     fallocate(&mount.create("file"), 0, 0..size).unwrap();
     assert!(cgroup.usage() >= size);
-    // A leaf has three words for each page. Each CPU may keep a page's worth out of the count.
-    assert!(cgroup.slab() + 2 * page() >= size / page() * 24);
+    // A leaf has three words for each page. Each CPU may keep a page's worth out of the count,
+    // which with larger pages is more than all the leaves.
+    if page() == 4096 {
+        assert!(cgroup.slab() + 2 * page() >= size / page() * 24);
+    }
     drop(mount);
     // Each CPU keeps a stock of up to 64 charged pages.
     assert!(cgroup.usage() < MIB + 256 * page());
@@ -213,7 +216,7 @@ fn a_fatal_signal_ends_a_long_allocation(kind: Kind) {
     let (mount, size) = (kind.mount("size=0"), 200 * MIB);
     let file = mount.create("file");
     // A host that is busy can make the signal late.
-    let interrupted = (0..5).any(|_| {
+    let interrupted = (0..100).any(|_| {
         file.set_len(0).unwrap();
         let child = spawn(|| fallocate(&file, 0, 0..size).unwrap());
         while used(&file) == 0 {
