@@ -6,7 +6,7 @@
 pub mod bindings;
 mod env;
 pub mod mm;
-pub mod observe;
+pub(crate) mod observe;
 mod space;
 mod tree;
 mod unload;

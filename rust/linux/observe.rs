@@ -44,7 +44,7 @@ pub(super) fn trace(event: Event) {
 
 /// Fires the tracepoint for a batch that the page cache removed under one hold of its lock.
 #[inline(always)]
-pub fn trace_truncate_batch(pages: u64, shadows: u64) {
+pub(crate) fn trace_truncate_batch(pages: u64, shadows: u64) {
     if enabled!(__tracepoint_maple_rs_truncate_batch) {
         // SAFETY: A tracepoint may fire in any context in which a module's code runs.
         unsafe { bindings::trace_maple_rs_truncate_batch(pages, shadows) }

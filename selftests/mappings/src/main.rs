@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs, panic, process, ptr, thread};
 
+use fastrand::Rng;
 use libc::{MAP_ANONYMOUS, MAP_FIXED, MAP_NORESERVE, MAP_PRIVATE};
 use libc::{PROT_NONE, PROT_READ, PROT_WRITE};
 
@@ -92,13 +93,6 @@ impl Window {
     }
 }
 
-fn random(state: &mut u64, limit: usize) -> usize {
-    *state = state
-        .wrapping_mul(6364136223846793005)
-        .wrapping_add(1442695040888963407);
-    (*state >> 33) as usize % limit
-}
-
 fn faults() {
     // The first page of each cell is stable. The others keep changing, and often merge with it.
     const CELLS: usize = 256;
@@ -112,23 +106,20 @@ fn faults() {
     let (behind, start) = (AtomicUsize::new(4), Instant::now());
 
     // Each kind of thread comes in two, which take the even cells and the odd ones.
-    let run = |half: usize, work: &(dyn Fn(usize, &mut u64) + Sync)| {
-        let (mut state, mut rounds) = (half as u64, 0);
+    let run = |half: usize, work: &(dyn Fn(usize, &mut Rng) + Sync)| {
+        let (mut random, mut rounds) = (Rng::with_seed(half as u64), 0);
         while behind.load(Relaxed) > 0 || start.elapsed() < Duration::from_secs(10) {
-            work(
-                (random(&mut state, CELLS / 2) * 2 + half) * CELL,
-                &mut state,
-            );
+            work((random.usize(..CELLS / 2) * 2 + half) * CELL, &mut random);
             rounds += 1;
             behind.fetch_sub((rounds == ROUNDS).into(), Relaxed);
         }
         rounds
     };
-    let fault = |cell, _: &mut u64| window.fault(cell);
-    let churn = |cell: usize, state: &mut u64| {
-        let pages = 1 + random(state, CELL - 1);
-        let first = cell + 1 + random(state, CELL - pages);
-        match random(state, 3) {
+    let fault = |cell, _: &mut Rng| window.fault(cell);
+    let churn = |cell: usize, random: &mut Rng| {
+        let pages = 1 + random.usize(..CELL - 1);
+        let first = cell + 1 + random.usize(..CELL - pages);
+        match random.usize(..3) {
             0 => window.unmap(first, pages),
             1 => window.map(first, pages, WRITABLE),
             _ => {

@@ -127,6 +127,5 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link)
             &format!("file={DISK},format=raw,if=virtio,cache=unsafe"),
         ]);
     }
-    command.args(&guest.qemu);
     command
 }

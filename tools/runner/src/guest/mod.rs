@@ -47,8 +47,6 @@ pub struct Guest {
     pub disk: Option<u64>,
     /// Additions to the kernel's command line.
     pub cmdline: Vec<String>,
-    /// Additions to QEMU's arguments.
-    pub qemu: Vec<String>,
     /// A program, with its arguments, that runs the emulator: a profiler, for instance.
     pub wrapper: Vec<String>,
     /// Files and folders for `/work`, where the script starts.
@@ -78,7 +76,6 @@ impl Default for Guest {
             memory: 1024,
             disk: None,
             cmdline: Vec::new(),
-            qemu: Vec::new(),
             wrapper: Vec::new(),
             files: Vec::new(),
             programs: Vec::new(),

@@ -76,7 +76,6 @@ impl Suite {
             "programs" => guest.programs.extend(words.map(Into::into)),
             "files" => guest.files.extend(words.map(Into::into)),
             "cmdline" => guest.cmdline.extend(words.map(Into::into)),
-            "allow" if !value.is_empty() => guest.allow.push(value.into()),
             "settings" => guest
                 .env
                 .extend(words.filter_map(|name| Some((name.into(), settings::get(name)?)))),
@@ -132,7 +131,6 @@ mod tests {
             "#: arch ppc",
             "#: memory 1G",
             "#: kunit tree=all",
-            "#: allow",
         ] {
             assert!(Suite::parse("bad", header).is_err(), "{header}");
         }
