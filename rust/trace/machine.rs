@@ -65,7 +65,9 @@ fn overwrite<E: Env>(
         after = after + remnants - 1;
         pace(step, console)?;
     }
-    within_limit(after)?;
+    if within_limit(after)? > *entries {
+        console.may_grow()?;
+    }
     let result = match value {
         Some(value) => writer
             .store(range, value, flags)
@@ -217,6 +219,7 @@ impl<E: Env> Machine<E> {
                 let mut step = 0;
                 let copy = writer.duplicate_with(flags, |entry| {
                     step += 1;
+                    console.may_grow()?;
                     pace(step, console).map(|()| entry.value)
                 })?;
                 writer.replace_all(copy);

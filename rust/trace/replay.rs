@@ -19,7 +19,8 @@ pub trait Console {
         Ok(())
     }
 
-    /// Called before each command that stores or copies. The others may be meant to free memory.
+    /// Called before each command that stores or copies, and before each entry that a command
+    /// adds or copies. A command that only frees memory must work without any.
     fn may_grow(&mut self) -> Result<(), Stop> {
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 //! Keeps the answers and messages of one open file until they are read.
 
-use crate::{flags, headroom::Headroom};
+use crate::{flags, headroom};
 use core::fmt::{self, Write};
 use kernel::{prelude::*, task::might_sleep};
 use maple_rs::trace::{Console, Stop};
@@ -13,14 +13,21 @@ const MAX_UNREAD: usize = 64 << 20;
 /// Set aside on opening, because a message may be about a lack of memory.
 const MESSAGE_ROOM: usize = 3000;
 
+/// Answers are kept in pieces of this size, so that no step of their growth is large.
+const PIECE: usize = 64 << 10;
+
+/// How many entries may be added after one look at the headroom.
+const STRIDE: u32 = 64;
+
 pub(crate) struct Answers {
-    bytes: KVVec<u8>,
-    /// How many of `bytes` have been read.
+    pieces: KVec<KVVec<u8>>,
+    /// How many of their bytes have been read, are whole answers, and have been written.
     read: usize,
-    /// How many of `bytes` are whole answers.
     whole: usize,
+    written: usize,
     messages: KVec<u8>,
-    headroom: Headroom,
+    /// What is left of the last [`STRIDE`].
+    allowance: u32,
 }
 
 /// Lets other tasks run, and notices a signal.
@@ -44,33 +51,37 @@ impl<F: FnMut(&str) -> bool> Write for Sink<F> {
 impl Answers {
     pub(crate) fn new() -> Result<Self> {
         Ok(Self {
-            bytes: KVVec::new(),
+            pieces: KVec::new(),
             read: 0,
             whole: 0,
+            written: 0,
             messages: KVec::with_capacity(MESSAGE_ROOM, flags())?,
-            headroom: Headroom::NONE,
+            allowance: 0,
         })
     }
 
+    /// The next of the unread bytes, as far as they are in one piece.
     pub(crate) fn unread(&self) -> &[u8] {
-        &self.bytes[self.read..self.whole]
+        let unread = self.read..self.whole.min(PIECE);
+        self.pieces.first().map_or(&[], |piece| &piece[unread])
     }
 
+    /// Forgets `len` bytes of [`Self::unread`].
     pub(crate) fn consume(&mut self, len: usize) {
         self.read += len;
-        if self.read >= self.whole / 2 {
-            self.bytes.copy_within(self.read.., 0);
-            self.whole -= core::mem::take(&mut self.read);
-            self.bytes.truncate(self.whole);
+        if self.read == self.written {
+            (self.read, self.whole, self.written) = (0, 0, 0);
+            self.pieces.truncate(1);
+        } else if self.read == PIECE {
+            (self.read, self.whole, self.written) = (0, self.whole - PIECE, self.written - PIECE);
+            drop(self.pieces.remove(0));
         }
     }
 
     /// Ends a call of the replay, and forgets the start of an answer that was cut short.
-    pub(crate) fn settle(&mut self, result: Result<(), Stop>) {
-        self.bytes.truncate(self.whole);
-        if result == Err(Stop::NoMemory) {
-            self.headroom = Headroom::NONE;
-        }
+    pub(crate) fn settle(&mut self) {
+        self.written = self.whole;
+        self.pieces.truncate(self.whole / PIECE + 1);
     }
 
     pub(crate) fn messages(&self) -> impl Iterator<Item = &str> {
@@ -80,23 +91,29 @@ impl Answers {
     }
 
     fn make_room(&mut self, len: usize) -> Result<(), Stop> {
-        if self.bytes.len() - self.read + len > MAX_UNREAD {
+        if self.written - self.read + len > MAX_UNREAD {
             return Err(Stop::Backlog(MAX_UNREAD));
         }
-        // The first page is always to be had, or a user without memory could not ask for a reset.
-        if self.bytes.len() + len > self.bytes.capacity().max(kernel::page::PAGE_SIZE) {
-            self.headroom.hold()?;
+        while self.written + len > self.pieces.len() * PIECE {
+            // The first is always to be had, or a user without memory could not ask for a reset.
+            if !self.pieces.is_empty() {
+                headroom::check()?;
+            }
+            let piece = KVVec::from_elem(0, PIECE, flags());
+            let added = piece.and_then(|piece| self.pieces.push(piece, flags()));
+            added.map_err(|_| Stop::NoMemory)?;
         }
-        self.bytes.reserve(len, flags()).map_err(|_| Stop::NoMemory)
+        Ok(())
     }
 
     fn push(&mut self, text: &str) -> Result<(), Stop> {
         self.make_room(text.len())?;
-        self.bytes
-            .extend_from_slice(text.as_bytes(), flags())
-            .map_err(|_| Stop::NoMemory)?;
+        for &byte in text.as_bytes() {
+            self.pieces[self.written / PIECE][self.written % PIECE] = byte;
+            self.written += 1;
+        }
         if text.ends_with('\n') {
-            self.whole = self.bytes.len();
+            self.whole = self.written;
         }
         Ok(())
     }
@@ -109,7 +126,12 @@ impl Console for Answers {
     }
 
     fn may_grow(&mut self) -> Result<(), Stop> {
-        self.headroom.hold()
+        if self.allowance == 0 {
+            headroom::check()?;
+            self.allowance = STRIDE;
+        }
+        self.allowance -= 1;
+        Ok(())
     }
 
     fn print(&mut self, text: fmt::Arguments<'_>) -> Result<(), Stop> {

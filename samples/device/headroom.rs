@@ -1,33 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Memory that an open file holds back, and gives up when it runs out.
+//! Stops an open file from growing shortly before memory runs out.
 //!
-//! A tree that had taken all there is would leave its user to the OOM killer at the next page
-//! fault, before it could read why.
+//! To go on until an allocation fails would be too late. A page fault cannot fail, so the file's
+//! user, or anyone else in its cgroup, would meet the OOM killer in that moment or soon after.
 
 use crate::flags;
-use kernel::{prelude::*, sync::rcu};
-use maple_rs::trace::Stop;
+use kernel::{page::PAGE_SIZE, prelude::*, sync::rcu};
+use maple_rs::{linux::mm, trace::Stop};
 
-const BYTES: usize = 4 << 20;
+/// What is left to others: 4 MiB, and at least twice what a CPU charges to a cgroup in advance.
+const PAGES: usize = if PAGE_SIZE > 32 << 10 {
+    128
+} else {
+    (4 << 20) / PAGE_SIZE
+};
 
-pub(crate) struct Headroom(Option<KVVec<u8>>);
-
-impl Headroom {
-    pub(crate) const NONE: Self = Self(None);
-
-    /// Comes before the file grows. The memory is taken only if as much again stays free, or the
-    /// next small command after a shortage would take back all that its user was left with.
-    pub(crate) fn hold(&mut self) -> Result<(), Stop> {
-        let block = || KVVec::with_capacity(BYTES, flags()).ok();
-        let one_of_two = || block().filter(|_| block().is_some());
-        if self.0.is_none() {
-            self.0 = one_of_two().or_else(|| {
-                // What the user has just cleared is freed only after a grace period.
-                rcu::rcu_barrier();
-                one_of_two()
-            });
-        }
-        self.0.is_some().then_some(()).ok_or(Stop::NoMemory)
+/// Comes before the file grows, by much less than the headroom.
+pub(crate) fn check() -> Result<(), Stop> {
+    if !is_there() {
+        // What the user has just cleared is freed only after a grace period.
+        rcu::rcu_barrier();
+        return is_there().then_some(()).ok_or(Stop::NoMemory);
     }
+    Ok(())
+}
+
+fn is_there() -> bool {
+    mm::available_pages() >= PAGES as u64 && (mm::cgroup_margin() >= PAGES as u64 || reclaim())
+}
+
+/// A cgroup may be full of what it can give up, and only a charge makes it do so. One block is
+/// charged whole or not at all, so that its failure takes nothing from anyone.
+fn reclaim() -> bool {
+    const BYTES: usize = PAGES * PAGE_SIZE;
+    let block = |flags| KVec::<u8>::with_capacity(BYTES, flags).is_ok();
+    let page_by_page = || KVVec::<u8>::with_capacity(BYTES, flags()).is_ok();
+    // If not even a block that is not charged can be had, it says nothing of the cgroup.
+    block(flags()) || (!block(GFP_NOWAIT) && page_by_page())
 }

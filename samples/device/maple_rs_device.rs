@@ -87,7 +87,7 @@ impl Session {
             let result =
                 console::pause().and_then(|()| self.replay.feed(&mut rest, &mut self.answers));
             written += len - rest.len();
-            self.answers.settle(result);
+            self.answers.settle();
             match result {
                 Ok(()) => {}
                 Err(Stop::Interrupted) if written > 0 => break,
@@ -101,7 +101,7 @@ impl Session {
         // Whoever has read everything and asks for more has no newline left to send.
         if self.answers.unread().is_empty() && !destination.is_empty() {
             let result = self.replay.finish(&mut self.answers);
-            self.answers.settle(result);
+            self.answers.settle();
             result.map_err(errno)?;
         }
         let wanted = destination.len().min(self.answers.unread().len());

@@ -31,6 +31,12 @@ expect 'a bad line fails its write' "$(echo frob 2>/dev/null >&5 || echo refused
 echo count >&5
 expect 'the tree outlives a bad line' "$(dd bs=1 <&5 2>/dev/null)" 1
 
+printf 'reset\nfill 20000 1 1\nlist 0 max\n' >&5
+list=$(seq 0 19999 | sed 's/.*/&-&=&/' | tr '\n' ' ')
+expect 'long answers stay in order while more are added' \
+	"$({ dd bs=999 count=100 <&5 2>/dev/null; echo 'list 0 max' >&5; cat <&5; } | md5sum)" \
+	"$(printf 'ok\nok\n%s\n%s\n' "${list% }" "${list% }" | md5sum)"
+
 if [ "$ARCH" = um ]; then
 	expect 'a signal ends a long command # SKIP um would not run its sender meanwhile' '' ''
 else

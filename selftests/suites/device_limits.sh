@@ -4,6 +4,7 @@
 #: files samples/device/replay.sh
 #: flavor stock
 #: memory 1536
+#: disk 128
 #: timeout 900
 #: slow
 
@@ -15,7 +16,7 @@ refused() {
 	[ $status = 2 ] && [ "$(cat message)" = "$1" ]
 }
 
-echo 1..4
+echo 1..6
 refused 'line 5: unread answers would pass the limit of 67108864 bytes' <<EOF
 fill 10000000 4 3 => ok
 dup => ok
@@ -33,19 +34,35 @@ echo ok 2 one entry too many
 group=/sys/fs/cgroup/small
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir $group
-echo 16M >$group/memory.max
+echo 32M >$group/memory.max
 echo 0 >$group/cgroup.procs
-echo 'fill 1000000 2 1' | refused 'line 1: out of memory'
+echo 'fill 2000000 2 1' | refused 'line 1: out of memory'
 grep -qx 'oom_kill 0' $group/memory.events
 echo ok 3 a full cgroup gives an error and no OOM kill
 
-# After the error, a command that adds nothing must not take back what its user was left with.
+# Each of these processes needs memory at a moment of its own.
+while [ ! -e finished ]; do env true; done &
+for _ in 1 2 3; do
+	echo 'fill 2000000 2 1' | refused 'line 1: out of memory'
+	printf 'fill 500000 2 1\ndup\n' | refused 'line 2: out of memory'
+	printf 'fill 500000 1000000000000 1\nlist 0 max\n' | refused 'line 2: out of memory'
+done
+touch finished
+wait $!
+grep -qx 'oom_kill 0' $group/memory.events
+echo ok 4 nor does it kill a neighbour
+
+dd if=/dev/zero of=/scratch/file bs=1M count=48 conv=fsync
+echo 'fill 400000 2 1 => ok' | sh replay.sh /proc/self/fd/0 >/dev/null
+echo ok 5 the page cache makes way
+
+# After the error, no command may take what its user was left with.
 exec 3<>/dev/maple_rs
-if echo 'fill 1000000 2 1' >&3; then exit 1; fi
+if echo 'fill 2000000 4 3' >&3; then exit 1; fi
 echo 'load 0' >&3
-if echo 'store 0 0 1' >&3; then exit 1; fi
+if echo 'fill 2000000 4 3' >&3; then exit 1; fi
 dd if=/dev/zero of=/dev/null bs=2M count=1
 printf 'reset\nfill 1000 2 1\ncount\n' >&3
-[ "$(cat <&3 | tr '\n' ' ')" = '0-0=0 ok ok 1000 ' ]
+[ "$(cat <&3 | tr '\n' ' ')" = '0-2=0 ok ok 1000 ' ]
 grep -qx 'oom_kill 0' $group/memory.events
-echo ok 4 its user can go on, and start again
+echo ok 6 its user can go on, and start again

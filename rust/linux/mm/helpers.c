@@ -151,6 +151,17 @@ unsigned long maple_rs_helper_memcg_limit(struct mem_cgroup *memcg)
 #endif
 }
 
+unsigned long maple_rs_helper_memcg_margin(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	unsigned long limit = READ_ONCE(memcg->memory.max);
+
+	return limit - min(limit, page_counter_read(&memcg->memory));
+#else
+	return ULONG_MAX;
+#endif
+}
+
 unsigned long maple_rs_helper_totalram_pages(void)
 {
 	return totalram_pages();

@@ -13,6 +13,21 @@ pub fn total_pages() -> u64 {
     unsafe { bindings::totalram_pages() as u64 }
 }
 
+/// The pages that the machine could give without swapping: `MemAvailable`.
+pub fn available_pages() -> u64 {
+    // SAFETY: It only reads counters.
+    unsafe { bindings::si_mem_available() as u64 }
+}
+
+/// The pages that the current task can be charged before a cgroup has to reclaim.
+pub fn cgroup_margin() -> u64 {
+    let guard = rcu::read_lock();
+    // SAFETY: Each cgroup is valid under the guard.
+    let margin = |memcg| unsafe { bindings::memcg_margin(memcg) as u64 };
+    let margins = Cgroup::current(&guard).lineage().map(margin);
+    margins.min().unwrap_or(u64::MAX)
+}
+
 /// How hard an allocation tries. Each kind is charged to the caller's cgroup.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Effort {
@@ -83,14 +98,16 @@ impl<'a> Cgroup<'a> {
 
     /// The pages that it may use: the least of its limits, its ancestors' and the machine's.
     pub(crate) fn pages(self) -> u64 {
-        let (mut pages, mut memcg) = (total_pages(), self.0);
-        while !memcg.is_null() {
+        // SAFETY: Each cgroup is valid for `'a`.
+        let limit = |memcg| unsafe { bindings::memcg_limit(memcg) as u64 };
+        self.lineage().map(limit).fold(total_pages(), u64::min)
+    }
+
+    /// It and its ancestors, which are valid for `'a`. The root alone gives nothing.
+    fn lineage(self) -> impl Iterator<Item = *mut bindings::mem_cgroup> + 'a {
+        core::iter::successors(self.below_root(), |&memcg| {
             // SAFETY: By the invariant the cgroup is valid, and it keeps its ancestors.
-            unsafe {
-                pages = pages.min(bindings::memcg_limit(memcg) as u64);
-                memcg = bindings::parent_mem_cgroup(memcg);
-            }
-        }
-        pages
+            Some(unsafe { bindings::parent_mem_cgroup(memcg) }).filter(|parent| !parent.is_null())
+        })
     }
 }

@@ -12,7 +12,7 @@ mod slot;
 pub(crate) use batch::{FolioBatch, Wait};
 pub use folio::{Folio, LockedFolio};
 pub use mapping::Mapping;
-pub use memory::total_pages;
+pub use memory::{available_pages, cgroup_margin, total_pages};
 pub(crate) use memory::{Cgroup, Effort};
 pub(crate) use shrinker::{Reclaim, Scan, Shrinker};
 pub(crate) use slot::{Seen, Slot};
