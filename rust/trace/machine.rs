@@ -65,7 +65,7 @@ fn overwrite<E: Env>(
         after = after + remnants - 1;
         pace(step, console)?;
     }
-    if within_limit(after)? > *entries {
+    if within_limit(after)? > *entries || value.is_some() {
         console.may_grow()?;
     }
     let result = match value {

@@ -20,7 +20,7 @@ pub trait Console {
     }
 
     /// Called before each command that stores or copies, and before each entry that a command
-    /// adds or copies. A command that only frees memory must work without any.
+    /// adds, stores or copies. A command that only frees memory does not call it.
     fn may_grow(&mut self) -> Result<(), Stop> {
         Ok(())
     }

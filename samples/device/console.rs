@@ -95,7 +95,7 @@ impl Answers {
             return Err(Stop::Backlog(MAX_UNREAD));
         }
         while self.written + len > self.pieces.len() * PIECE {
-            // The first is always to be had, or a user without memory could not ask for a reset.
+            // The first needs no headroom, so a user who has read all can always ask for a reset.
             if !self.pieces.is_empty() {
                 headroom::check()?;
             }

@@ -149,6 +149,7 @@ impl MiscDevice for OpenFile {
     type Ptr = Pin<KBox<Self>>;
 
     fn open(_: &File, _: &MiscDeviceRegistration<Self>) -> Result<Self::Ptr> {
+        headroom::check().map_err(errno)?;
         let line = KVVec::from_elem(0, MAX_LINE, flags())?;
         let session = KBox::init(
             try_init!(Session {

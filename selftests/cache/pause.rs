@@ -75,6 +75,10 @@ pub(crate) fn fault_during_truncation() -> Result<[bool; 2]> {
     };
     let cache = Fixture::new(config, 4)?;
     let (cut, next) = (cache.fault(0)?, cache.fault(2)?);
+    // A large folio is only tried for, and with small ones the truncation would not stop at `cut`.
+    if cut.pages() != 2 {
+        return Err(ENOMEM);
+    }
     beside(
         || cache.truncate(PAGE),
         |wait| {
