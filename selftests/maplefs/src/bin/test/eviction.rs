@@ -203,8 +203,7 @@ fn write_and_verify(mount: &Mount, size: u64) {
     assert_eq!(used(&file), size);
     assert!(mount.counter("evictions") * page() >= size);
     // Those older than the size of memory go; a lap of the shrinker adds that many and a batch.
-    // That makes 10/16 at most, and without pruning there would be 12/16.
-    assert!(mount.counter("shadows") * page() <= size * 11 / 16);
+    assert!(mount.counter("shadows") * page() <= size * 5 / 8);
 }
 
 /// 8 MiB, or more where pages are large.

@@ -67,7 +67,7 @@ impl Drop for Cgroup {
 /// The end of the kernel's log.
 fn log() -> String {
     const READ_ALL: i32 = 3;
-    let mut text = [0u8; 4096];
+    let mut text = [0u8; 400];
     // SAFETY: The kernel writes at most that many bytes.
     let length = unsafe { libc::klogctl(READ_ALL, text.as_mut_ptr().cast(), text.len() as i32) };
     String::from_utf8_lossy(&text[..check(length).unwrap() as usize]).into_owned()
