@@ -21,6 +21,7 @@ use kernel::prelude::*;
 pub mod cache;
 mod capi;
 pub mod linux;
+mod pipeline;
 pub mod space;
 pub mod trace;
 pub mod tree;

@@ -3,8 +3,9 @@
 //! One file's tree, and the lookups in it, which take no lock.
 
 use super::{
-    pool::{add, subtract, Common},
-    Store,
+    common::Common,
+    counters::{add, subtract},
+    store::Store,
 };
 use crate::{
     linux::mm::{Folio, FolioBatch, Mapping, Slot},
@@ -67,6 +68,19 @@ pub(super) struct Found {
     pub(super) ragged: bool,
     /// How many such entries are folios. They are not in the batch.
     pub(super) left_out: u64,
+}
+
+impl Found {
+    #[inline]
+    pub(super) fn nothing_in(span: Range<u64>) -> Self {
+        Self {
+            span,
+            pages: 0,
+            oldest: u64::MAX,
+            ragged: false,
+            left_out: 0,
+        }
+    }
 }
 
 /// The indices that an entry covers.
@@ -159,13 +173,7 @@ impl File {
     /// Looks up the first `limit` entries of `window`, and takes their folios into `batch`.
     #[inline]
     pub(super) fn gather(&self, window: &Range<u64>, limit: u64, batch: &mut FolioBatch) -> Found {
-        let mut found = Found {
-            span: window.clone(),
-            pages: 0,
-            oldest: u64::MAX,
-            ragged: false,
-            left_out: 0,
-        };
+        let mut found = Found::nothing_in(window.clone());
         let guard = rcu::read_lock();
         let Some(view) = self.tree.read(&guard) else {
             return found;

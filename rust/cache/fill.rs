@@ -3,8 +3,8 @@
 //! The way into the cache: a miss reads from the store, or makes a folio of zeros.
 
 use super::{
+    counters::{add, subtract},
     file::{indices, overlap, Io},
-    pool::{add, subtract},
     Cache, MAX_RUN, PAGE,
 };
 use crate::linux::mm::{checkpoint, Effort, Folio, FolioBatch, LockedFolio, Slot, Wait};

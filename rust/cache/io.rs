@@ -81,7 +81,7 @@ impl Cache {
         }
         let end = position.saturating_add(from.len() as u64).min(MAX_SIZE);
         transfer(position..end, |bytes| {
-            self.pool.common.balance()?;
+            self.pool.clock.balance()?;
             let folio = self.lock_page(touched(&bytes), Access::Write)?;
             let part = within(&folio, &bytes);
             let copied = folio.copy_from(part.clone(), from);
@@ -121,7 +121,7 @@ impl Cache {
     ///
     /// Returns `None` if it has left the file, and the fault must start again.
     pub fn make_writable(&self, folio: Folio, index: u64) -> Result<Option<LockedFolio>> {
-        self.pool.common.balance()?;
+        self.pool.clock.balance()?;
         let folio = folio.lock();
         if !self.file.mapping.holds(&folio) || index >= self.size().div_ceil(PAGE) {
             return Ok(None);
@@ -132,7 +132,7 @@ impl Cache {
 
     pub(super) fn dirty(&self, folio: &LockedFolio) {
         if folio.mark_dirty() {
-            self.pool.common.owe(folio.pages());
+            self.pool.clock.owe(folio.pages());
         }
     }
 }

@@ -8,7 +8,7 @@
 //! is in the file's [`Store`], at the same offsets, and a clean folio that is not there is zeros.
 //!
 //! Truncation, holes, invalidation and eviction are one pipeline, which takes the tree lock once
-//! a batch.
+//! a batch. The drop-in kernel runs Linux's own page cache through the same one.
 //!
 //! # Locks, outermost first
 //!
@@ -20,21 +20,26 @@
 
 #![forbid(unsafe_code)]
 
+mod common;
+mod counters;
 mod file;
 mod fill;
 mod io;
-mod pipeline;
 mod pool;
 mod reclaim;
+mod removal;
 mod resize;
 mod seek;
 mod store;
 mod writeback;
 
 pub use crate::linux::mm::{Folio, LockedFolio, Mapping};
-pub use pool::{Config, Counters, Pool};
+pub use common::Config;
+pub use counters::Counters;
+pub use pool::Pool;
 pub use store::{Backing, Store, MAX_RUN};
 
+use crate::pipeline::Policy;
 use core::ops::Range;
 use file::File;
 use kernel::{
@@ -42,7 +47,6 @@ use kernel::{
     prelude::*,
     sync::{atomic::Relaxed, Arc},
 };
-use pipeline::Policy;
 
 /// The size that no file may pass: the most whole pages that fit in an `loff_t`.
 pub const MAX_SIZE: u64 = i64::MAX as u64 & !(PAGE - 1);
@@ -68,7 +72,7 @@ impl Cache {
     /// Makes an empty cache for the file that has `mapping`.
     pub fn new(pool: Arc<Pool>, mapping: Mapping) -> Result<Self> {
         let file = File::new(pool.common.clone(), mapping)?;
-        let id = pool.common.enrol(&file)?;
+        let id = pool.clock.enrol(&file)?;
         Ok(Self { pool, file, id })
     }
 
@@ -91,7 +95,7 @@ impl Cache {
     ///
     /// Returns how many pages it freed.
     pub fn invalidate(&self, indices: Range<u64>) -> u64 {
-        self.file.remove(clip(indices), Policy::Invalidate).freed
+        self.file.remove(clip(indices), Policy::INVALIDATE).freed
     }
 
     /// Drops all that is cached at `indices`, mapped or referenced, after writing it back.
@@ -102,7 +106,7 @@ impl Cache {
         let indices = clip(indices);
         let written = self.write_back(indices.clone());
         let _io = self.file.io.lock();
-        match self.file.remove(indices, Policy::InvalidateHard).kept {
+        match self.file.remove(indices, Policy::INVALIDATE_HARD).kept {
             0 => Ok(()),
             _ => written.and(Err(EBUSY)),
         }
@@ -112,19 +116,19 @@ impl Cache {
     ///
     /// Returns how many pages it freed.
     pub fn evict(&self, indices: Range<u64>) -> u64 {
-        self.file.remove(clip(indices), Policy::Evict).freed
+        self.file.remove(clip(indices), Policy::EVICT).freed
     }
 }
 
 impl Drop for Cache {
     fn drop(&mut self) {
         if let Some(id) = self.id {
-            self.pool.common.dismiss(id);
+            self.pool.clock.dismiss(id);
         }
         // A sweep may still hold the file, but finds nothing in it, and so leaves the inode alone.
         let mut io = self.file.io.lock();
         self.file.close_store(&mut io);
-        self.file.remove(0..END, Policy::Discard);
+        self.file.remove(0..END, Policy::DISCARD);
     }
 }
 

@@ -6,18 +6,23 @@
 //! to get round before an eighth of memory is dirty, so that there is always something to evict.
 
 use super::{
+    common::Common,
+    counters::{add, subtract},
     file::{File, Found},
-    pipeline::{Outcome, Policy},
-    pool::{add, Common},
-    Pool, END,
+    removal::Sweep,
+    END,
 };
-use crate::linux::mm::{reschedule, Cgroup, Reclaim, Scan};
+use crate::{
+    linux::mm::{reschedule, Cgroup, Reclaim, Scan},
+    MapleTree,
+};
 use core::ops::Range;
 use kernel::{
+    new_mutex,
     prelude::*,
     sync::{
         atomic::{Atomic, Relaxed},
-        rcu, Arc,
+        rcu, Arc, Mutex,
     },
 };
 
@@ -32,32 +37,63 @@ const STRIDE: u64 = 256;
 
 /// A place in a pool: a file, and an index in it.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Hand {
+struct Hand {
     file: u64,
     index: u64,
 }
 
-impl Pool {
-    /// Writes back every file. It goes on after an error, and returns the first.
-    pub fn write_back(&self) -> Result {
-        let (mut from, mut result) = (0, Ok(()));
-        while let Some((id, file)) = self.common.file_from(from) {
-            result = result.and(file.write_back(0..END));
-            from = id + 1;
-        }
-        result
-    }
-
-    /// For tests: does what pressure on the root cgroup would, and moves the evicting hand over
-    /// `steps` pages and shadows. Returns the pages freed.
-    #[cfg(CONFIG_KUNIT)]
-    pub fn shrink(&self, steps: u64) -> u64 {
-        self.common.scan(steps, Cgroup::ROOT).freed
-    }
+/// The files of a pool that can be evicted, and the hands that go round them.
+#[pin_data]
+pub(super) struct Clock {
+    common: Arc<Common>,
+    /// Pages dirtied that no cleaning has answered yet.
+    debt: Atomic<u64>,
+    /// How many files `files` has.
+    enrolled: Atomic<u64>,
+    next_id: Atomic<u64>,
+    /// Empty without a backing.
+    #[pin]
+    files: MapleTree<Arc<File>>,
+    #[pin]
+    evictor: Mutex<Hand>,
+    #[pin]
+    cleaner: Mutex<Hand>,
 }
 
-impl Common {
-    fn file_from(&self, id: u64) -> Option<(u64, Arc<File>)> {
+impl Clock {
+    pub(super) fn new(common: Arc<Common>) -> Result<Arc<Self>> {
+        let clock = pin_init!(Self {
+            common,
+            debt: Atomic::new(0),
+            enrolled: Atomic::new(0),
+            next_id: Atomic::new(0),
+            files <- MapleTree::new(),
+            evictor <- new_mutex!(Hand::default()),
+            cleaner <- new_mutex!(Hand::default()),
+        });
+        Arc::pin_init(clock, GFP_KERNEL)
+    }
+
+    /// Lists a file for the hands to sweep, if there is a backing to sweep it into.
+    pub(super) fn enrol(&self, file: &Arc<File>) -> Result<Option<u64>> {
+        if self.common.backing.is_none() {
+            return Ok(None);
+        }
+        self.common.may_allocate()?;
+        let id = self.next_id.fetch_add(1, Relaxed);
+        self.files
+            .insert(id..=id, file.clone(), GFP_KERNEL_ACCOUNT)?;
+        add(&self.enrolled, 1);
+        Ok(Some(id))
+    }
+
+    pub(super) fn dismiss(&self, id: u64) {
+        self.files.erase(id);
+        subtract(&self.enrolled, 1);
+    }
+
+    /// The first file whose id is at least `id`.
+    pub(super) fn file_from(&self, id: u64) -> Option<(u64, Arc<File>)> {
         let files = self.files.lock();
         let entry = files.view().first(id..)?;
         Some((entry.first, entry.value.into()))
@@ -96,7 +132,7 @@ impl Common {
 
     /// Notes that `pages` have become dirty.
     pub(super) fn owe(&self, pages: u64) {
-        if self.backing.is_some() {
+        if self.common.backing.is_some() {
             add(&self.debt, pages);
         }
     }
@@ -109,7 +145,7 @@ impl Common {
             return Ok(());
         }
         let memory = Cgroup::current(&rcu::read_lock()).pages().max(1);
-        let pages = self.counters.pages.load(Relaxed);
+        let pages = self.common.counters.pages.load(Relaxed);
         if pages <= memory / DIRTY_SHARE {
             self.debt.store(0, Relaxed);
             return Ok(());
@@ -131,31 +167,33 @@ impl Common {
     }
 }
 
-impl Reclaim for Common {
+impl Reclaim for Clock {
     fn count(&self) -> u64 {
         let load = |counter: &Atomic<u64>| counter.load(Relaxed);
         // A counter is behind the tree for a moment, and may then be below zero.
-        match load(&self.counters.pages).wrapping_add(load(&self.counters.shadows)) as i64 {
+        match load(&self.common.counters.pages).wrapping_add(load(&self.common.counters.shadows))
+            as i64
+        {
             ..=0 => 0,
             entries => entries as u64 + load(&self.enrolled),
         }
     }
 
     fn scan(&self, steps: u64, cgroup: Cgroup<'_>) -> Scan {
-        let horizon = self.horizon.unwrap_or_else(|| cgroup.pages());
-        let mut outcome = Outcome::default();
+        let horizon = self.common.horizon.unwrap_or_else(|| cgroup.pages());
+        let mut scan = Scan {
+            freed: 0,
+            met_dirty: false,
+        };
         self.sweep(&mut self.evictor.lock(), steps, |file, rest, steps| {
-            let now = self.counters.evictions.load(Relaxed);
-            let policy = Policy::Reclaim {
+            let now = self.common.counters.evictions.load(Relaxed);
+            let sweep = Sweep {
                 cgroup,
                 prune_below: (now + 1).saturating_sub(horizon),
             };
-            Some(file.remove_batch(rest, steps.min(self.batch()), policy, &mut outcome))
+            Some(file.reclaim(rest, steps.min(self.common.batch()), sweep, &mut scan))
         });
-        Scan {
-            freed: outcome.freed,
-            met_dirty: outcome.met_dirty,
-        }
+        scan
     }
 
     fn launder(&self) {

@@ -5,10 +5,12 @@
 use super::{
     file::{File, Io},
     fill::{Access, Page},
-    pipeline::Policy,
     touched, Cache, END, MAX_SIZE, PAGE,
 };
-use crate::linux::mm::{checkpoint, reschedule, Effort, Folio};
+use crate::{
+    linux::mm::{checkpoint, reschedule, Effort, Folio},
+    pipeline::Policy,
+};
 use core::{mem, ops::Range};
 use kernel::prelude::*;
 
@@ -71,7 +73,7 @@ impl Cache {
         }
         while start < end {
             checkpoint()?;
-            self.pool.common.balance()?;
+            self.pool.clock.balance()?;
             let folio = self.lock_page(start..end, Access::Write)?;
             // Eviction would give back the space of a clean folio that is not stored.
             if !folio.is_stored() {
@@ -127,7 +129,7 @@ impl Cache {
                 self.dirty(&folio);
             }
         }
-        self.file.remove(cut.whole, Policy::Discard);
+        self.file.remove(cut.whole, Policy::DISCARD);
     }
 
     /// The folio that has bytes on both sides of `position`, read back if it was evicted.

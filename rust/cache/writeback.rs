@@ -4,8 +4,8 @@
 
 use super::{
     clip,
+    counters::add,
     file::{File, Found, Io},
-    pool::add,
     Cache, Config,
 };
 use crate::linux::mm::{checkpoint, Folio, FolioBatch, LockedFolio, Wait};

@@ -90,12 +90,18 @@ impl FolioBatch {
         }
         // INVARIANT: The references and locks of these moved back into the batch.
         (self.len, self.locked) = (kept, kept);
+        self.locked()
+    }
+
+    /// The folios that [`lock`](Self::lock) kept.
+    #[inline]
+    pub(crate) fn locked(&self) -> &[LockedFolio] {
         // SAFETY: A `LockedFolio` is a transparent pointer, and by the invariant these are valid.
-        unsafe { slice::from_raw_parts(self.folios.as_ptr().cast(), kept) }
+        unsafe { slice::from_raw_parts(self.folios.as_ptr().cast(), self.locked) }
     }
 
     /// Unlocks the folios and drops the references, which leaves the batch empty.
-    fn release(&mut self) {
+    pub(crate) fn release(&mut self) {
         let (len, locked) = (mem::take(&mut self.len), mem::take(&mut self.locked));
         // SAFETY: By the invariant this many are initialised.
         let folios: &[*mut bindings::folio] =
