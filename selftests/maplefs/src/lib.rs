@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What the guest programs for maplefs share: mounts, mappings and a few system calls.
+//! What the guest programs for file systems share: mounts, mappings and a few system calls.
 
 mod map;
 mod mount;
+pub mod probe;
+mod run;
+pub mod tap;
 
 pub use map::Map;
 pub use mount::Mount;
+pub use run::Run;
 
 use std::{
     fs::{self, File},

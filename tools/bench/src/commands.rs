@@ -22,11 +22,17 @@ fn fail_on(errors: Vec<anyhow::Error>) -> Result<()> {
     Ok(())
 }
 
-/// `make run`: the JVM's trace, a few operations and a truncation, beside what they replace.
+/// `make run`: the JVM's trace, a few operations and truncations, beside what they replace.
 pub fn run() -> Result<()> {
     let target = Target::from_settings()?;
     let tree = ["jvm", "map-unmap", "lookup", "iterate"];
-    let plan = |meter| measure::plan(&[meter], &[&tree[..], &["truncate-pages"]].concat());
+    let files = [
+        ("pagecache-clean", "truncate an ext4 file"),
+        ("pagecache-large", "the same, with large folios"),
+        ("pagecache-tmpfs", "truncate a tmpfs file"),
+    ];
+    let workloads = [&tree[..], &files.map(|file| file.0)].concat();
+    let plan = |meter| measure::plan(&[meter], &workloads);
     let usual = match target.arch {
         Arch::Um => UM,
         Arch::X86_64 => X86_64,
@@ -37,17 +43,15 @@ pub fn run() -> Result<()> {
     let options = Options {
         rounds: if meter.counts() { 3 } else { 7 },
         sizes: vec!["1000".into()],
-        implementations: ["rust", "c-maple", "batched", "unbatched"]
-            .map(String::from)
-            .into(),
+        implementations: ["rust", "c-maple", "c"].map(String::from).into(),
         operations: None,
     };
     let (results, errors) = measure::run(&plan(meter)?, &machines, &options);
     fail_on(errors)?;
 
-    let row = |label: &str, workload: &str, unit: &str, names: [&str; 2]| {
+    let row = |label: &str, workload: &str, names: [&str; 2]| {
         let [ours, theirs] = names.map(|name| {
-            let wanted = |key: &Key| key.implementation == name && key.unit == unit;
+            let wanted = |key: &Key| key.implementation == name && key.unit == meter.unit();
             results
                 .of(meter, workload)
                 .find(|row| wanted(&row.0))
@@ -72,23 +76,18 @@ pub fn run() -> Result<()> {
         "step to the next entry",
     ];
     for (label, workload) in labels.into_iter().zip(tree) {
-        trees.push(row(label, workload, unit, ["rust", "c-maple"])?);
+        trees.push(row(label, workload, ["rust", "c-maple"])?);
     }
-    let mut files = Grid::new(
-        &["truncating a full file on maplefs"],
-        ["batched", "unbatched", "gain"],
-    );
-    for (label, unit) in [(unit, unit), ("lock acquisitions", "locks")] {
-        files.push(row(
-            &format!("{label} for a page"),
-            "truncate-pages",
-            unit,
-            ["batched", "unbatched"],
-        )?);
+    let heading = format!("{unit} for a page, on the drop-in kernel");
+    let mut removals = Grid::new(&[&heading], ["maple_rs", "Linux", "gain"]);
+    for (workload, label) in files {
+        if tables::applies(workload, meter) {
+            removals.push(row(label, workload, ["rust", "c"])?);
+        }
     }
 
     println!("Linux on {target} replayed jvm.trace, and every answer was right.\n");
-    println!("{}\n{}", trees.text(), files.text());
+    println!("{}\n{}", trees.text(), removals.text());
     if meter.counts() {
         println!("This guest is emulated, so these are instruction counts, not times.");
         println!("`make run ARCH=um` gives nanoseconds at native speed.");

@@ -84,16 +84,11 @@ pub fn plan(meters: &[Meter], workloads: &[&str]) -> Result<Vec<Job>> {
                 names.retain(|name| !job.workloads.contains(name));
                 job.workloads.extend(names);
             } else if !names.is_empty() {
-                let flavors = match suite {
-                    &SYSTEM => vec![Flavor::Stock, Flavor::Dropin],
-                    _ if meter == HOST => vec![Flavor::Stock],
-                    _ => vec![flavor],
-                };
                 jobs.push(Job {
                     meter,
                     suite,
                     workloads: names,
-                    flavors,
+                    flavors: suite.flavors(flavor),
                 });
             }
         }
@@ -137,6 +132,12 @@ impl Options {
 }
 
 impl Job {
+    /// The kernel that it boots last, which has this project's code.
+    pub fn target(&self) -> Target {
+        let flavor = self.flavors.last().copied().unwrap_or(Flavor::Stock);
+        Target::new(self.meter.arch, flavor)
+    }
+
     /// The guest that runs this job with `sh run.sh`.
     pub fn guest(&self, flavor: Flavor, options: &Options) -> Result<Guest> {
         let mut implementations = options.implementations.clone();
@@ -247,7 +248,7 @@ impl Machines {
             };
             let mut folders: Vec<_> = suites().flat_map(|suite| suite.modules).copied().collect();
             folders.push("rust");
-            let mut names: Vec<_> = suites().map(|suite| suite.name).collect();
+            let mut names: Vec<_> = suites().map(Suite::module_folder).collect();
             names.dedup();
             env::set_var("BENCH_SUITES", names.join(" "));
             machines.push((target, Machine::build(target, &folders)));
@@ -317,7 +318,10 @@ mod tests {
             picked("controls").unwrap(),
             ["control-lookup", "control-map-unmap"]
         );
-        assert_eq!(picked("shadow").unwrap(), ["truncate-shadows"]);
+        assert_eq!(
+            picked("shadow").unwrap(),
+            ["pagecache-shadows", "truncate-shadows"]
+        );
         assert!(picked("nonesuch").is_err());
     }
 }

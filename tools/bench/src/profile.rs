@@ -6,11 +6,11 @@
 //! samples.
 
 use crate::measure::{self, Machines, Options};
-use crate::tables::{TRUNCATE, UM};
+use crate::tables::{PAGECACHE, TRUNCATE, UM};
 use anyhow::{bail, ensure, Context, Result};
 use maple_runner::process::{file_name, note, read_lossy, Run};
 use maple_runner::setup::{build_folder, packages};
-use maple_runner::{cmd, Machine, Target};
+use maple_runner::{cmd, Machine};
 use std::collections::{BTreeMap, HashMap};
 use std::{cmp::Reverse, fmt::Write, fs, path::PathBuf};
 
@@ -119,8 +119,12 @@ pub fn profile() -> Result<()> {
     // Long rounds keep the set-up and the waits between them out of the picture.
     let mut options = Options::from_settings()?;
     options.operations.get_or_insert(1_000_000);
-    let marked = *job.suite == TRUNCATE;
-    let ours = if marked { "batched" } else { "rust" };
+    let marked = [TRUNCATE, PAGECACHE].contains(job.suite);
+    let ours = if *job.suite == TRUNCATE {
+        "batched"
+    } else {
+        "rust"
+    };
     for (list, default) in [
         (&mut options.implementations, ours),
         (&mut options.sizes, "1000"),
@@ -130,7 +134,7 @@ pub fn profile() -> Result<()> {
         }
     }
     packages::need(&[("linux-perf", "perf")])?;
-    let target = Target::new(UM.arch, Target::from_settings()?.flavor);
+    let target = job.target();
     let machines = Machines::build(&jobs);
     let machine = machines.get(target)?;
 

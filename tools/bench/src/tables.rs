@@ -2,7 +2,7 @@
 
 //! What there is to measure: the meters, the tables, their workloads and the targets.
 
-use maple_runner::{Accel, Arch};
+use maple_runner::{Accel, Arch, Flavor};
 
 /// A way of measuring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,12 +71,40 @@ pub const TRUNCATE: Suite = Suite {
     programs: &["maplefs-bench"],
     cmdline: &["brd.rd_size=400000"],
 };
+pub const PAGECACHE: Suite = Suite {
+    name: "pagecache",
+    modules: &["bench"],
+    programs: &["pagecache-bench", "mkfs.ext4"],
+    ..TRUNCATE
+};
 pub const SYSTEM: Suite = Suite {
     name: "system",
     modules: &[],
     programs: &["system-bench"],
     cmdline: &["norandmaps"],
 };
+
+impl Suite {
+    /// The folder of `selftests/bench/` that has its module.
+    pub fn module_folder(&self) -> &'static str {
+        if *self == PAGECACHE {
+            TRUNCATE.name
+        } else {
+            self.name
+        }
+    }
+
+    /// The kernels that it boots, where `FLAVOR` is `chosen`.
+    pub fn flavors(&self, chosen: Flavor) -> Vec<Flavor> {
+        match self {
+            &SYSTEM => vec![Flavor::Stock, Flavor::Dropin],
+            &READERS => vec![Flavor::Stock],
+            &PAGECACHE if chosen.is_debug() => vec![Flavor::DebugDropin],
+            &PAGECACHE => vec![Flavor::Dropin],
+            _ => vec![chosen],
+        }
+    }
+}
 
 /// What a ratio should be.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -138,6 +166,8 @@ pub fn applies(workload: &str, meter: Meter) -> bool {
         // Nodes are as large everywhere, and emulation takes minutes over a million of them.
         "bytes" => !meter.counts(),
         "mmap1-threads" => meter == KVM,
+        // um has no large folios.
+        "pagecache-large" => meter != UM,
         _ => true,
     }
 }
@@ -183,6 +213,20 @@ const TIMED: &[(&str, f64)] = &[
     ("append", 5.0),
     ("dup", 1.1),
     ("jvm", 2.0),
+];
+
+const REMOVALS: &[(&str, f64)] = &[
+    ("pagecache-shadows", 4.0),
+    ("pagecache-dontneed", 1.5),
+    ("pagecache-tmpfs", 1.5),
+    ("pagecache-clean", 1.25),
+    ("pagecache-direct", 1.25),
+    ("pagecache-dirty", 1.0),
+    ("pagecache-mapped", 1.0),
+    ("pagecache-written", 1.0),
+    ("pagecache-large", 1.0),
+    ("pagecache-sparse", 1.0),
+    ("pagecache-small", 1.0),
 ];
 
 const CALLS: &[(&str, f64)] = &[
@@ -265,8 +309,22 @@ pub fn all() -> Vec<Table> {
             ..table("readers", "Readers beside a writer", &READERS, &[])
         },
         Table {
+            tolerance: 0.03,
+            ..table(
+                "pagecache",
+                "Linux's page cache",
+                &PAGECACHE,
+                &[&goals("rust", "c", REMOVALS)],
+            )
+        },
+        Table {
             others: &["truncate-backing"],
-            ..table("truncation", "Truncation", &TRUNCATE, &[&truncation])
+            ..table(
+                "truncation",
+                "Truncation on maplefs",
+                &TRUNCATE,
+                &[&truncation],
+            )
         },
         Table {
             others: &["space-brk", "space-map-unmap"],

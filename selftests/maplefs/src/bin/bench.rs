@@ -5,29 +5,8 @@
 //! This program fills the files, which is not timed; `bench_truncate.ko` truncates them. On ext2
 //! they are sparse, so that it too has only its page cache to clear, and no blocks to free.
 
-use maplefs_selftests::{check, page, Map, Mount, MIB};
-use std::{
-    env,
-    fs::File,
-    iter,
-    os::{fd::AsRawFd, unix::fs::FileExt},
-    time::Instant,
-};
-
-/// The ioctls of `bench_truncate.ko`.
-const TRUNCATE: u32 = 0x4d01;
-const PAGES: u32 = 0x4d02;
-const SHADOWS: u32 = 0x4d03;
-
-fn ask(command: u32, files: &[File]) -> u64 {
-    let device = File::open("/dev/bench_truncate").expect("open /dev/bench_truncate");
-    let descriptors = files.iter().map(|file| file.as_raw_fd() as u32);
-    let list: Vec<u32> = iter::once(files.len() as u32).chain(descriptors).collect();
-    // SAFETY: The module reads only the list. The `ioctl` function would cut the result to an int.
-    let result =
-        unsafe { libc::syscall(libc::SYS_ioctl, device.as_raw_fd(), command, list.as_ptr()) };
-    check(result).expect("ioctl")
-}
+use maplefs_selftests::{page, probe::Probe, Map, Mount, Run, MIB};
+use std::{env, fs::File, os::unix::fs::FileExt, time::Instant};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Peer {
@@ -83,7 +62,7 @@ impl Subject {
     fn census(&self) -> (u64, u64) {
         match self.is_maplefs() {
             true => (self.mount.counter("pages"), self.mount.counter("shadows")),
-            false => (ask(PAGES, &self.files), ask(SHADOWS, &self.files)),
+            false => Probe::open().census(&self.files),
         }
     }
 
@@ -167,7 +146,7 @@ impl Subject {
                 .then(|| self.mount.counter("lock_acquisitions"))
         };
         let (before, start) = (locks(), Instant::now());
-        let mut time = ask(TRUNCATE, &self.files);
+        let mut time = Probe::open().truncate(&self.files);
         let mut name = NAMES[self.peer as usize];
         if workload.contents == Contents::Evicted {
             // The backing file is closed, and so cleared, on the way back from the system call.
@@ -223,34 +202,19 @@ fn workloads(native: bool) -> [Workload; 4] {
 }
 
 fn main() {
-    let setting = |name| env::var(name).unwrap_or_else(|_| panic!("{name} is not set"));
     let device = env::args()
         .nth(1)
         .expect("usage: maplefs-bench EXT2_DEVICE");
-    let rounds: u32 = setting("ROUNDS").parse().expect("ROUNDS is a number");
-    let limit = libc::rlimit {
-        rlim_cur: 1 << 16,
-        rlim_max: 1 << 16,
-    };
-    // SAFETY: The limit outlasts the call.
-    check(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }).expect("setrlimit");
-
+    let run = Run::begin();
     let backing = Mount::new("tmpfs", "size=0").expect("mount tmpfs");
-    let mut workloads = Vec::from(workloads(!setting("METER").starts_with("icount")));
-    workloads.retain(|workload| {
-        setting("WORKLOADS")
-            .split(',')
-            .any(|name| name == workload.name)
-    });
-    let chosen = env::var("IMPLEMENTATIONS").unwrap_or_default();
-    let wanted = |&&peer: &&Peer| {
-        chosen.is_empty() || chosen.split(',').any(|name| name == NAMES[peer as usize])
-    };
+    let mut workloads = Vec::from(workloads(run.native));
+    workloads.retain(|workload| run.has_workload(workload.name));
+    let wanted = |&&peer: &&Peer| run.has_implementation(NAMES[peer as usize]);
     for workload in &workloads {
         let subject = |&peer| Subject::new(peer, workload, &device, &backing);
         let subjects: Vec<_> = workload.peers.iter().filter(wanted).map(subject).collect();
         // The first round warms up.
-        for round in 0..=rounds {
+        for round in 0..=run.rounds {
             for subject in &subjects {
                 let lines = subject.round(workload);
                 if round != 0 {

@@ -9,15 +9,11 @@ mod eviction;
 mod failures;
 mod races;
 
-use maplefs_selftests::{check, Mount};
-use std::{
-    env,
-    fs::File,
-    io,
-    os::unix::fs::FileExt,
-    panic::{self, AssertUnwindSafe},
-    process::{self, ExitCode},
+use maplefs_selftests::{
+    tap::{report, spawn, wait, SKIPPED},
+    Mount,
 };
+use std::{env, fs::File, io, os::unix::fs::FileExt, process::ExitCode};
 
 /// What a test runs on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,9 +60,6 @@ macro_rules! tests {
 }
 use tests;
 
-/// The exit status of a test that cannot run on this kernel.
-const SKIPPED: i32 = 77;
-
 /// Bytes that are never zero, and differ from page to page.
 fn pattern(length: u64) -> Vec<u8> {
     let mut data = vec![0; length as usize];
@@ -97,27 +90,6 @@ fn assert_fails<T: std::fmt::Debug>(result: io::Result<T>, errno: i32) {
     assert_eq!(result.expect_err("an error").raw_os_error(), Some(errno));
 }
 
-/// Runs `job` in a new process.
-fn spawn(job: impl FnOnce()) -> i32 {
-    // SAFETY: This process has one thread whenever a test forks.
-    let child = check(unsafe { libc::fork() }).expect("fork");
-    if child == 0 {
-        process::exit(panic::catch_unwind(AssertUnwindSafe(job)).map_or(1, |()| 0));
-    }
-    child as i32
-}
-
-/// The exit status of `child`, or minus the signal that killed it.
-fn wait(child: i32) -> i32 {
-    let mut status = 0;
-    // SAFETY: The status outlasts the call.
-    check(unsafe { libc::waitpid(child, &mut status, 0) }).expect("waitpid");
-    match libc::WIFEXITED(status) {
-        true => libc::WEXITSTATUS(status),
-        false => -libc::WTERMSIG(status),
-    }
-}
-
 fn main() -> ExitCode {
     let groups = [
         ("calls", calls::TESTS),
@@ -145,18 +117,9 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
 
-    println!("1..{}", runs.len());
-    let mut code = ExitCode::SUCCESS;
-    for ((test, kind), number) in runs.into_iter().zip(1..) {
-        let name = format!("{number} {} on {kind:?}", test.name);
-        match wait(spawn(|| (test.run)(kind))) {
-            0 => println!("ok {name}"),
-            SKIPPED => println!("ok {name} # SKIP the kernel lacks what it needs"),
-            status => {
-                println!("not ok {name} # status {status}");
-                code = ExitCode::FAILURE;
-            }
-        }
-    }
-    code
+    report(
+        &runs,
+        |(test, kind)| format!("{} on {kind:?}", test.name),
+        |(test, kind)| (test.run)(*kind),
+    )
 }

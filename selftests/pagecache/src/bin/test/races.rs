@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One thread changes a file and checks it, while others do all that must not change it.
+
+use crate::{
+    cgroup::{self, Cgroup},
+    differential::cache_the_disk,
+    setting,
+    subject::{max_size, some_bytes, whole_pages, Call, Subject},
+    Kind, Test,
+};
+use fastrand::Rng;
+use maplefs_selftests::{page, probe::Probe, shrink, Map, Mount};
+use pagecache_selftests::{advise, counters, evict, load_small, switch};
+use std::{
+    fs,
+    os::unix::fs::FileExt,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread,
+    time::{Duration, Instant},
+};
+
+pub const TESTS: &[Test] = &[("removal_races_with_everything", Kind::ALL, race)];
+
+/// Makes a file of many nodes with one shadow or swap entry each, which is what the shadow
+/// shrinker looks for, and unlinks it.
+fn churn(mount: &Mount, rng: &mut Rng) {
+    const NODES: u64 = 256;
+    let (file, stride) = (mount.create("churn"), 64 * page());
+    file.set_len(NODES * stride).expect("grow");
+    let map = Map::shared(&file, NODES * stride);
+    let advised = map.advise(0, NODES * stride, libc::MADV_RANDOM);
+    advised.expect("madvise");
+    for start in (0..rng.u64(..NODES)).map(|nth| nth * stride) {
+        load_small(&file, start..start + page());
+        evict(&map, start..start + page());
+    }
+    fs::remove_file(mount.path("churn")).expect("unlink");
+}
+
+/// Stops the other threads however the first ends.
+struct Stop<'a>(&'a AtomicBool);
+
+impl Drop for Stop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
+    let mut subject = Subject::new(mount, "file", kind);
+    let file = subject.file.try_clone().expect("dup");
+    let (map, probe) = (Map::shared(&file, max_size()), Probe::open());
+    let pause = || thread::sleep(Duration::from_millis(20));
+    // These fail past the end of the file, or for want of anything to reclaim.
+    let rivals: [&(dyn Fn(&mut Rng) + Sync); 7] = [
+        &|rng| {
+            let pages = whole_pages(&some_bytes(rng, max_size()));
+            let advice = [libc::MADV_POPULATE_READ, libc::MADV_POPULATE_WRITE][rng.usize(..2)];
+            _ = map.advise(pages.start, pages.end - pages.start, advice);
+            _ = map.advise(0, max_size(), libc::MADV_DONTNEED);
+        },
+        &|rng| {
+            let bytes = some_bytes(rng, max_size());
+            _ = file.read_at(&mut vec![0; bytes.clone().count()], bytes.start);
+        },
+        &|rng| match rng.u8(..4) {
+            0 => file.sync_data().expect("fsync"),
+            1 => advise(
+                &file,
+                some_bytes(rng, max_size()),
+                libc::POSIX_FADV_DONTNEED,
+            ),
+            2 => _ = probe.invalidate(&file),
+            _ => _ = probe.invalidate_hard(&file),
+        },
+        &|rng| {
+            _ = fs::write(cgroup.file("memory.reclaim"), format!("{}M", rng.u8(1..32)));
+            pause();
+        },
+        &|_| {
+            _ = fs::write("/proc/sys/vm/compact_memory", "1");
+            pause();
+        },
+        &|_| {
+            shrink();
+            pause();
+        },
+        &|rng| churn(mount, rng),
+    ];
+
+    // The race counts only once each of the rivals has been seen to work.
+    let evidence = match kind.is_tmpfs() {
+        true => ["pgmigrate_success", "pswpout"],
+        false => ["pgmigrate_success", "workingset_nodereclaim"],
+    };
+    let progress = || -> Vec<u64> {
+        let kernel = cgroup::vmstat(&evidence);
+        (evidence
+            .map(|name| kernel[name])
+            .into_iter()
+            .chain(counters()))
+        .collect()
+    };
+    let (stop, before, start) = (AtomicBool::new(false), progress(), Instant::now());
+    let all_moved = || progress().iter().zip(&before).all(|(now, then)| now > then);
+    thread::scope(|scope| {
+        let _stop = Stop(&stop);
+        for (rival, seed) in rivals.into_iter().zip(1..) {
+            let (stop, mut rng) = (&stop, Rng::with_seed(seed));
+            scope.spawn(move || {
+                while !stop.load(Relaxed) {
+                    rival(&mut rng);
+                }
+            });
+        }
+        let (mut rng, length) = (Rng::with_seed(0), setting("RACE_MS", 3000));
+        while start.elapsed() < Duration::from_millis(length) || !all_moved() {
+            let patience = Duration::from_millis(length) + Duration::from_secs(120);
+            assert!(start.elapsed() < patience, "{before:?}, {:?}", progress());
+            let call = Call::SHARED[rng.usize(..Call::SHARED.len())];
+            subject.call(call, &mut rng, &probe);
+        }
+    });
+    subject.verify(0..u64::MAX);
+    subject.unlink();
+}
+
+fn race(kind: Kind) {
+    switch(true);
+    let (cgroup, before) = (Cgroup::new(), cgroup::machine());
+    let mount = kind.mount();
+    if !kind.is_tmpfs() {
+        cache_the_disk();
+    }
+    cgroup.run(|| play(&mount, kind, &cgroup));
+    drop(mount);
+    cgroup.assert_empty(&before);
+}
