@@ -31,9 +31,12 @@ Housekeeping:
 
 Variables:
   ARCH=x86_64|powerpc|um  FLAVOR=stock|debug|dropin|debug-dropin
+  CONFIG='FILE…'   your own fragments of kernel options, over the flavour's
   ONLY='FOLDER…'   the modules to build: samples, selftests, a folder in them, or rust for none.
                    exec, shell, gdb and paths default to samples
   MEMORY=MiB  CPUS=N  DISK=MiB  CMDLINE='…'  PROGRAMS='fsx fio stress-ng'   the guest
+  ROOT=host        exec and shell get the host's programs, read-only (not on powerpc)
+  SHARE=DIR        a folder of the host that the guest can write, as /share
   TIMEOUT=SECONDS  after which a guest counts as hung (300)
   ALLOW=TEXT       a complaint in the kernel's log that is expected
   LOG=1            show the kernel's log as it comes
@@ -50,7 +53,9 @@ kbuild += MO=$(abspath $(BUILD))
 override CMD := $(value CMD)
 override FILES := $(value FILES)
 override TRACE := $(value TRACE)
-export CMD FILES TRACE
+override CONFIG := $(value CONFIG)
+override SHARE := $(value SHARE)
+export CMD FILES TRACE CONFIG SHARE
 
 bench_goals := run bench bench-report bench-docs profile
 runner_goals := test test-all test-debian replay exec shell paths gdb lint doc rust-analyzer dist cache

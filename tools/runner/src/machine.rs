@@ -25,8 +25,13 @@ pub struct Machine {
 impl Machine {
     /// Builds the kernel and the modules: those in the folders that `only` names, or all.
     pub fn build(target: Target, only: &[&str]) -> Result<Self> {
+        Self::on(Kernel::get(target)?, only)
+    }
+
+    /// Like [`Machine::build`], for a kernel that is at hand.
+    pub fn on(kernel: Kernel, only: &[&str]) -> Result<Self> {
+        let target = kernel.target;
         packages::need_emulator(target.arch)?;
-        let kernel = Kernel::get(target)?;
         // Apart, or `make gdb` and the other targets would each rebuild what the other left.
         let suffix = settings::get("DEBUG_INFO").map_or("", |_| "-debug-info");
         let modules = build_folder(&(file_name(&kernel.folder) + suffix))?;

@@ -121,6 +121,14 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link)
             &format!("virtserialport,chardev={stream},name={stream}"),
         ]);
     }
+    for (name, _, writable) in guest.folders.exports() {
+        let access = if writable { "" } else { ",readonly=on" };
+        let options = "security_model=none,multidevs=remap";
+        command.arg("-virtfs");
+        command.arg(format!(
+            "local,path={name},mount_tag={name},{options}{access}"
+        ));
+    }
     if guest.disk.is_some() {
         command.args([
             "-drive",

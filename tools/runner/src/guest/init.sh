@@ -3,7 +3,7 @@
 # shellcheck shell=dash
 # A guest's first process: loads the modules, runs /etc/script in /work, and logs its status.
 
-/bin/busybox mkdir -p /dev /proc /sys /tmp /mnt /run /host /scratch /work
+/bin/busybox mkdir -p /dev /proc /sys /tmp /mnt /run /host /scratch /share /work
 /bin/busybox --install -s /bin
 export PATH=/bin HOME=/work
 mount -t devtmpfs none /dev
@@ -19,17 +19,28 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 ln -s "/lib/modules/$(uname -r)" /modules
-load='' unload=''
+load='' unload='' host_path='' own=''
 # shellcheck source=/dev/null
 . /etc/settings
 cd /work || exit
 
 finish() {
+	[ -z "$SHARE" ] || sync -f /share
 	echo "<5>maple-rs guest: $1" >/dev/kmsg
 	# Without ACPI a PC cannot power off, but QEMU exits when it restarts.
 	if [ "$ARCH" = x86_64 ]; then reboot -nf; else poweroff -nf; fi
 }
 
+# mount_host NAME FOLDER ro|rw OPTION_FOR_9P
+mount_host() {
+	if [ "$ARCH" = um ]; then
+		mount -t hostfs -o "$3,hostfs=$1/" none "$2"
+	else
+		mount -t 9p -o "$3,$4,trans=virtio,version=9p2000.L,msize=512000" "$1" "$2"
+	fi || finish "cannot mount the host's folder on $2"
+}
+
+[ -z "$SHARE" ] || mount_host share /share rw cache=mmap
 if [ -n "$DISK" ]; then
 	mount -t ext4 "$DISK" /scratch || finish "cannot mount $DISK"
 fi
@@ -37,8 +48,16 @@ for module in $load; do
 	modprobe "$module" || finish "cannot load $module"
 done
 
-if [ ! -e /etc/script ]; then
-	setsid cttyhack sh
+shell=/bin/sh path=$PATH
+if [ -n "$host_path" ]; then
+	# shellcheck source=/dev/null
+	. /etc/host-root
+	path=/guest/programs:$host_path:$PATH
+fi
+
+if [ ! -e $own/etc/script ]; then
+	[ ! -x /bin/bash ] || shell=/bin/bash
+	setsid cttyhack env PATH="$path" $shell
 	finish "status 0"
 fi
 
@@ -57,7 +76,7 @@ cat /run/stdout >/host/stdout &
 stdout=$!
 cat /run/stderr >/host/stderr &
 stderr=$!
-setsid sh /etc/script </dev/null >/run/stdout 2>/run/stderr
+setsid env PATH="$path" $shell $own/etc/script </dev/null >/run/stdout 2>/run/stderr
 status=$?
 # Whatever it left running would keep the streams open.
 for process in /proc/[0-9]*; do

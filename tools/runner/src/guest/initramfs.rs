@@ -52,6 +52,13 @@ fn settings(guest: &Guest, machine: &Machine) -> Result<String> {
     if guest.unload {
         text += "unload=yes\n";
     }
+    if guest.folders.host_root {
+        let path = std::env::var("PATH").unwrap_or_default();
+        text += &format!("host_path={}\n", shlex::try_quote(&path)?);
+    }
+    if guest.folders.share.is_some() {
+        text += "export SHARE=/share\n";
+    }
     let disk = if target.arch == Arch::Um {
         "/dev/ubda"
     } else {
@@ -84,6 +91,9 @@ pub(super) fn write(
         PROGRAM,
         settings(guest, machine)?.as_bytes(),
     )?;
+    if guest.folders.host_root {
+        archive.add("etc/host-root", PROGRAM, include_bytes!("host-root.sh"))?;
+    }
     if let Some(script) = script {
         archive.add("etc/script", PROGRAM, script.as_bytes())?;
     }

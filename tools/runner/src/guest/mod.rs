@@ -3,15 +3,17 @@
 //! Boots a [`Machine`], runs a script in it, and reports how that went.
 
 mod emulator;
+mod folders;
 mod initramfs;
 mod outcome;
 mod watch;
 
+pub use folders::Folders;
 pub use outcome::Outcome;
 
 use crate::process::{note, read_lossy, Run};
 use crate::setup::{build_folder, cache, packages};
-use crate::{cmd, settings, Arch, Machine};
+use crate::{cmd, settings, Arch, Machine, Target};
 use anyhow::{Context, Result};
 use emulator::Link;
 use std::fs::{self, File};
@@ -51,6 +53,8 @@ pub struct Guest {
     pub wrapper: Vec<String>,
     /// Files and folders for `/work`, where the script starts.
     pub files: Vec<PathBuf>,
+    /// The host's folders that it sees.
+    pub folders: Folders,
     /// Programs for `/bin`, by the names of [`programs::get`](crate::setup::programs::get).
     pub programs: Vec<String>,
     /// The script's environment, beside `ARCH` and `FLAVOR`.
@@ -78,6 +82,7 @@ impl Default for Guest {
             cmdline: Vec::new(),
             wrapper: Vec::new(),
             files: Vec::new(),
+            folders: Folders::default(),
             programs: Vec::new(),
             env: Vec::new(),
             load: None,
@@ -101,6 +106,8 @@ impl Guest {
         for file in &files {
             fs::metadata(file).with_context(|| format!("FILES: {}", file.display()))?;
         }
+        let folders = Folders::from_settings()?;
+        folders.check(Target::from_settings()?.arch)?;
         Ok(Self {
             name: name.into(),
             cpus: settings::parse("CPUS")?.unwrap_or(default.cpus),
@@ -109,6 +116,7 @@ impl Guest {
             cmdline: settings::words("CMDLINE")?,
             allow: settings::get("ALLOW").into_iter().collect(),
             files,
+            folders,
             programs: settings::words("PROGRAMS")?,
             timeout: timeout.unwrap_or(default.timeout),
             echo: true,
@@ -160,6 +168,8 @@ impl Guest {
         folder: &Path,
         link: Link,
     ) -> Result<Command> {
+        self.folders.check(machine.kernel.target.arch)?;
+        self.folders.link_into(folder)?;
         initramfs::write(self, machine, script, &folder.join(emulator::INITRAMFS))?;
         if let Some(size) = self.disk {
             packages::need(&[("e2fsprogs", "mkfs.ext4")])?;

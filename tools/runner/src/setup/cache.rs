@@ -69,6 +69,15 @@ pub fn entry(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathB
     entry_at(&folder()?.join(name), make)
 }
 
+/// Whether the entry `name` is finished.
+pub fn has(name: &str) -> Result<bool> {
+    Ok(is_finished(&folder()?.join(name)))
+}
+
+fn is_finished(entry: &Path) -> bool {
+    beside(entry, ".done").exists() && entry.exists()
+}
+
 /// Like [`entry`], but `make` always starts from an empty folder.
 pub fn fresh_entry(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     entry(name, |folder| {
@@ -80,10 +89,9 @@ pub fn fresh_entry(name: &str, make: impl FnOnce(&Path) -> Result<()>) -> Result
 
 fn entry_at(entry: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let done = beside(entry, ".done");
-    let finished = || done.exists() && entry.exists();
-    if !finished() {
+    if !is_finished(entry) {
         let _lock = lock(entry)?;
-        if !finished() {
+        if !is_finished(entry) {
             remove(&done)?;
             fs::create_dir_all(entry)?;
             make(entry)?;

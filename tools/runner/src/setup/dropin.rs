@@ -2,34 +2,40 @@
 
 //! The drop-in kernel, made from a copy of a built one so that only the difference is compiled.
 //!
-//! It contains the checkout's sources, so each checkout has its own, and kbuild brings it up to
-//! date before every use.
+//! It contains the checkout's sources, so each checkout has its own for each base, and kbuild
+//! brings it up to date before every use.
 
-use super::{cache, kernel::Kernel, source};
+use super::{cache, options::Options, source, tree::Kernel};
 use crate::process::{file_name, note, read_lossy, Run};
 use crate::{cmd, Target};
 use anyhow::Result;
-use std::{env, fs, path::Path};
+use std::{env, path::Path};
 
 const PATCH: &str = "configs/dropin.patch";
 const CONFIG: &str = "configs/dropin.config";
 
-pub(super) fn derive(base: &Kernel, target: Target) -> Result<Kernel> {
-    let checkout = env::current_dir()?;
-    let ours = format!(
-        "{target}-{}-",
-        cache::key([checkout.as_os_str().as_encoded_bytes()])
-    );
-    let key = cache::key([
-        file_name(&base.folder),
-        read_lossy(PATCH),
-        read_lossy(CONFIG),
+/// The options that only the patched source has, and the others.
+pub(super) fn split(options: Options) -> (Options, Options) {
+    let patch = read_lossy(PATCH);
+    let added = || patch.lines().filter_map(|l| l.strip_prefix("+config "));
+    options.split(|one| added().any(|name| one.name.strip_prefix("CONFIG_") == Some(name)))
+}
+
+/// `base` with the patch and its options, which those in `chosen` override.
+pub(super) fn derive(base: &Kernel, target: Target, chosen: Options) -> Result<Kernel> {
+    let purpose = cache::key([
+        env::current_dir()?.as_os_str().as_encoded_bytes(),
+        file_name(&base.folder).as_bytes(),
+        chosen.text().as_bytes(),
     ]);
-    let name = format!("{ours}{key}");
+    let ours = format!("{target}-{purpose}");
+    let mut options = Options::read(&[CONFIG])?;
+    options.extend(chosen);
+    let name = format!("{ours}-{}", cache::key([read_lossy(PATCH), options.text()]));
     let at = |entry: &Path| Kernel {
         target,
         source: entry.join("linux"),
-        folder: entry.join(target.to_string()),
+        folder: entry.join(&ours),
     };
 
     let entry = cache::fresh_entry(&name, |entry| {
@@ -37,27 +43,13 @@ pub(super) fn derive(base: &Kernel, target: Target) -> Result<Kernel> {
         note(&format!("copying the {} kernel for {target}", base.target));
         let kernel = at(entry);
         cmd!("cp", "-al", base.source, kernel.source).run()?;
-        cmd!("cp", "-a", "--reflink=auto", base.folder, kernel.folder).run()?;
-        relocate(base, &kernel)?;
+        kernel.copy_objects(base)?;
         source::apply(Path::new(PATCH), &kernel.source)?;
-        kernel.configure()
+        kernel.configure(&options)
     })?;
 
     let _lock = cache::lock(&entry)?;
     let kernel = at(&entry);
     kernel.build(&format!("bringing Linux for {target} up to date"))?;
     Ok(kernel)
-}
-
-/// Rewrites the paths in kbuild's saved commands, which would otherwise all count as changed.
-fn relocate(from: &Kernel, to: &Kernel) -> Result<()> {
-    let moves = [(&from.source, &to.source), (&from.folder, &to.folder)];
-    for path in cmd!("find", to.folder, "-name", ".*.cmd").read()?.lines() {
-        let mut text = read_lossy(path);
-        for (old, new) in moves {
-            text = text.replace(&*old.to_string_lossy(), &new.to_string_lossy());
-        }
-        fs::write(path, text)?;
-    }
-    Ok(())
 }

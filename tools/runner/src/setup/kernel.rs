@@ -1,156 +1,143 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Configures and builds kernels, cached by a hash of their source, options and compilers.
+//! Gets kernels, cached by a hash of their source, options and compilers.
+//!
+//! Only `stock` and `debug` are built from nothing. A kernel with further fragments starts as a
+//! copy of one of those, and a drop-in kernel as a copy of either kind.
 
+pub use super::tree::Kernel;
+
+use super::options::{chosen_fragments, Options};
 use super::{cache, dropin, source::Source};
-use crate::process::{file_name, make, read_lossy, Run};
-use crate::{cmd, Arch, Flavor, Target};
-use anyhow::{ensure, Context, Result};
+use crate::process::{note, Run};
+use crate::{cmd, Flavor, Target};
+use anyhow::{ensure, Result};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, process::Command};
 
-/// A built kernel.
-pub struct Kernel {
-    /// Which one it is.
-    pub target: Target,
-    /// Its source: `KSRC`.
-    pub source: PathBuf,
-    /// Its object tree: `KDIR`.
-    pub folder: PathBuf,
-}
+/// No fragment may take these away: the project's modules could not be built.
+const ESSENTIAL: [&str; 2] = ["CONFIG_RUST", "CONFIG_MODULES"];
 
 impl Kernel {
-    /// Builds the kernel, unless the cache has it.
+    /// Builds the kernel, with the fragments that `CONFIG` names, unless the cache has it.
     pub fn get(target: Target) -> Result<Self> {
-        let base = |flavor| Self::get(Target { flavor, ..target });
-        match target.flavor {
-            Flavor::Stock | Flavor::Debug => Self::from_scratch(target),
-            Flavor::Dropin => dropin::derive(&base(Flavor::Stock)?, target),
-            Flavor::DebugDropin => dropin::derive(&base(Flavor::Debug)?, target),
+        Self::with_fragments(target, &chosen_fragments()?)
+    }
+
+    /// Like [`Kernel::get`], with `fragments` in place of those of `CONFIG`.
+    pub fn with_fragments(target: Target, fragments: &[PathBuf]) -> Result<Self> {
+        let (base, of_patch) = Recipe::new(target, fragments)?;
+        base.check()?;
+        match target.flavor.is_dropin() {
+            true => dropin::derive(&base.build()?, target, of_patch),
+            false => base.build(),
         }
     }
 
-    fn from_scratch(target: Target) -> Result<Self> {
-        let source = Source::get()?;
-        let options = options(target)?;
-        let mut parts = vec![source.key, options.join("\n")];
+    /// Fails if that kernel cannot have an option of `fragments`. It builds nothing.
+    pub fn check_fragments(target: Target, fragments: &[PathBuf]) -> Result<()> {
+        Recipe::new(target, fragments)?.0.check()
+    }
+}
+
+/// What a kernel without the drop-in patch is made from.
+struct Recipe {
+    target: Target,
+    source: PathBuf,
+    /// The flavour's options, and the cache's name for the kernel that has only those.
+    plain: (Options, String),
+    /// Further options, if they make a difference, and its name for the kernel with them.
+    varied: Option<(Options, String)>,
+}
+
+impl Recipe {
+    /// Also returns those options of `fragments` that have to wait for the drop-in patch.
+    fn new(wanted: Target, fragments: &[PathBuf]) -> Result<(Self, Options)> {
+        let further = Options::read(fragments)?;
+        let (of_patch, further) = match wanted.flavor.is_dropin() {
+            true => dropin::split(further),
+            false => (Options::default(), further),
+        };
+        let flavor = match wanted.flavor.is_debug() {
+            true => Flavor::Debug,
+            false => Flavor::Stock,
+        };
+        let target = Target { flavor, ..wanted };
+        let (source, options) = (Source::get()?, Options::of(target)?);
+        let mut parts = vec![source.key, options.text()];
         for compiler in ["clang", "rustc", "bindgen"] {
             let version = cmd!(compiler, "--version").read()?;
             parts.extend(version.lines().next().map(str::to_owned));
         }
-        let at = |folder: &Path| Self {
+        let name = format!("{target}-{}", cache::key(parts));
+        let varied = format!("{target}-config-{}", cache::key([&name, &further.text()]));
+        let recipe = Self {
             target,
-            source: source.folder.clone(),
-            folder: folder.to_owned(),
+            source: source.folder,
+            varied: (!further.are_among(&options)).then_some((further, varied)),
+            plain: (options, name),
         };
-        let folder = cache::entry(&format!("{target}-{}", cache::key(parts)), |folder| {
-            let kernel = at(folder);
-            let label = format!("configuring Linux for {target}");
-            kernel.make().arg("rustavailable").step(&label)?;
-            kernel.make().arg("tinyconfig").read()?;
-            kernel.configure()?;
-            kernel.build(&format!(
-                "building Linux for {target} (about 10 minutes on two cores)"
-            ))
-        })?;
-        Ok(at(&folder))
+        Ok((recipe, of_patch))
     }
 
-    /// The file that boots.
-    pub fn image(&self) -> PathBuf {
-        self.folder.join(match self.target.arch {
-            Arch::X86_64 => "arch/x86/boot/bzImage",
-            Arch::Powerpc => "vmlinux",
-            Arch::Um => "linux",
-        })
+    fn at(&self, folder: &Path) -> Kernel {
+        Kernel {
+            target: self.target,
+            source: self.source.clone(),
+            folder: folder.to_owned(),
+        }
     }
 
-    fn make(&self) -> Command {
-        let mut command = make();
-        command.arg("-C").arg(&self.source);
-        command.arg(format!("O={}", self.folder.display()));
-        command.arg(format!("ARCH={}", self.target.arch));
-        // Nobody reads the kernel's own warnings here, and they take a tenth of its build.
-        command.arg("CFLAGS_KERNEL=-w");
-        command
-    }
+    /// Tries the further options in a scratch folder, which takes seconds.
+    fn check(&self) -> Result<()> {
+        let further = match &self.varied {
+            Some((further, name)) if !cache::has(name)? => further,
+            _ => return Ok(()),
+        };
+        let scratch = tempfile::tempdir()?;
+        let trial = self.at(scratch.path());
+        trial.configure_anew(&self.plain.0)?;
+        trial.configure(further)?;
 
-    /// Merges the target's options over `.config`, and checks that each one holds.
-    pub(super) fn configure(&self) -> Result<()> {
-        let options = options(self.target)?;
-        let fragment = self.folder.join("wanted.config");
-        fs::write(&fragment, options.join("\n") + "\n")?;
-        let merge = self.source.join("scripts/kconfig/merge_config.sh");
-        cmd!(merge, "-m", ".config", fragment)
-            .current_dir(&self.folder)
-            .read()?;
-        self.make().arg("olddefconfig").read()?;
-
-        let lost = lost(&options, &read_lossy(self.folder.join(".config")));
+        let displaced = self.plain.0.lost_in(&trial.options()?);
+        let (essential, others) = displaced.split(|one| ESSENTIAL.contains(&&*one.name));
         ensure!(
-            lost.is_empty(),
-            "Linux for {} cannot have these options, with these compilers: {}",
-            self.target,
-            lost.join(", ")
+            essential.is_empty(),
+            "the fragments take away options that the modules need:{}",
+            essential.with_origins()
         );
+        if !others.is_empty() {
+            let list = others.with_origins();
+            note(&format!("the fragments override these options:{list}"));
+        }
         Ok(())
     }
 
-    pub(super) fn build(&self, label: &str) -> Result<()> {
-        // powerpc's default adds boot wrappers that QEMU has no use for.
-        let image = file_name(&self.image());
-        self.make().args([&image, "modules"]).step(label)
-    }
-}
-
-/// The lines of the target's fragments that set or clear an option.
-fn options(target: Target) -> Result<Vec<String>> {
-    let fragments = [
-        ("common", true),
-        (target.arch.name(), true),
-        ("qemu", target.arch != Arch::Um),
-        ("debug", target.flavor.is_debug()),
-        ("dropin", target.flavor.is_dropin()),
-    ];
-    let mut options = Vec::new();
-    for (name, _) in fragments.iter().filter(|(_, wanted)| *wanted) {
-        let path = format!("configs/{name}.config");
-        let text = fs::read_to_string(&path).context(path)?;
-        let lines = text.lines().map(str::to_owned);
-        options.extend(lines.filter(|line| line.starts_with("CONFIG_") || cleared(line).is_some()));
-    }
-    Ok(options)
-}
-
-fn cleared(line: &str) -> Option<&str> {
-    line.strip_prefix("# ")?.strip_suffix(" is not set")
-}
-
-/// The options that `config` does not honour.
-fn lost(options: &[String], config: &str) -> Vec<String> {
-    let holds = |option: &str| match cleared(option) {
-        Some(name) => !config
-            .lines()
-            .any(|line| line.starts_with(&format!("{name}="))),
-        None => config.lines().any(|line| line == option),
-    };
-    options.iter().filter(|o| !holds(o)).cloned().collect()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn options_that_did_not_survive_are_named() {
-        let options = [
-            "CONFIG_A=y",
-            "CONFIG_B=y",
-            "# CONFIG_C is not set",
-            "# CONFIG_D is not set",
-        ];
-        let lost = super::lost(
-            &options.map(String::from),
-            "CONFIG_A=y\nCONFIG_B=m\nCONFIG_C=y\nCONFIG_DE=y",
-        );
-        assert_eq!(lost, ["CONFIG_B=y", "# CONFIG_C is not set"]);
+    fn build(&self) -> Result<Kernel> {
+        let (target, (options, name)) = (self.target, &self.plain);
+        let plain = || {
+            let folder = cache::entry(name, |folder| {
+                let kernel = self.at(folder);
+                kernel.configure_anew(options)?;
+                kernel.build(&format!(
+                    "building Linux for {target} (about 10 minutes on two cores)"
+                ))
+            })?;
+            anyhow::Ok(self.at(&folder))
+        };
+        let Some((further, name)) = &self.varied else {
+            return plain();
+        };
+        let folder = cache::entry(name, |folder| {
+            // An interrupted build goes on from where it was.
+            let (kernel, copied) = (self.at(folder), folder.join("copied"));
+            if !copied.exists() {
+                kernel.copy_objects(&plain()?)?;
+                kernel.configure(further)?;
+                fs::write(copied, "")?;
+            }
+            kernel.build(&format!("building what the fragments change in {target}"))
+        })?;
+        Ok(self.at(&folder))
     }
 }

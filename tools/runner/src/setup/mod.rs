@@ -8,9 +8,11 @@ pub mod chroot;
 mod dropin;
 pub mod kernel;
 mod mm_selftests;
+pub mod options;
 pub mod packages;
 pub mod programs;
 pub mod source;
+mod tree;
 
 use crate::{cmd, process::Run};
 use anyhow::{Context, Result};

@@ -19,6 +19,9 @@ pub fn get(name: &str, kernel: &Kernel) -> Result<PathBuf> {
     match name {
         "busybox" => from_debian("busybox-static", None, name, arch),
         "fio" | "stress-ng" => from_debian(name, None, name, arch),
+        "mkfs.btrfs" => from_debian("btrfs-progs", None, name, arch),
+        "mkfs.ext4" => from_debian("e2fsprogs", None, name, arch),
+        "mkfs.xfs" => from_debian("xfsprogs", None, name, arch),
         "stress-ng-trixie" => newer_stress_ng(kernel),
         "fsx" => from_crate(name, FSX, arch),
         "mm-selftests" => super::mm_selftests::get(kernel),
@@ -110,7 +113,7 @@ fn from_debian(package: &str, suite: Option<&str>, program: &str, arch: Arch) ->
             );
             (Path::new("/"), "lib64".to_owned())
         };
-        let binary = find(from, "bin", program)?;
+        let binary = find(from, "bin", program).or_else(|_| find(from, "sbin", program))?;
         fs::create_dir(root.join("bin"))?;
         fs::copy(&binary, root.join("bin").join(program))?;
 
@@ -136,6 +139,7 @@ fn from_debian(package: &str, suite: Option<&str>, program: &str, arch: Arch) ->
 fn find(root: &Path, folder: &str, name: &str) -> Result<PathBuf> {
     let mut folders = vec![root.join(folder), root.join("usr").join(folder)];
     folders.retain(|folder| folder.is_dir());
+    ensure!(!folders.is_empty(), "no package has {name}");
     let found = cmd!("find", "-H")
         .args(folders)
         .args(["-name", name])

@@ -2,13 +2,15 @@
 
 //! `make test` and `make test-all`: the host's tests, then each suite in a guest of its own.
 
+mod plan;
 mod results;
 mod suite;
 
 use crate::process::{note, processors, tail};
-use crate::setup::programs;
-use crate::{cmd, settings, Arch, Flavor, Machine, Target};
+use crate::setup::{options::chosen_fragments, programs};
+use crate::{cmd, settings, Kernel, Machine};
 use anyhow::{ensure, Context, Result};
+use plan::Stage;
 use results::{Results, Verdict};
 use std::collections::BTreeMap;
 use std::sync::{mpsc, Mutex};
@@ -30,32 +32,6 @@ const DEBUG_SLOWDOWN: u32 = 5;
 
 /// The MiB that the checkers keep for themselves.
 const DEBUG_MEMORY: u64 = 96;
-
-/// The tier's kernels, narrowed to `ARCH` and `FLAVOR`.
-fn targets(tier: Tier) -> Result<Vec<Target>> {
-    let (arch, flavor) = (settings::parse("ARCH")?, settings::parse("FLAVOR")?);
-    let flavors = match (flavor, tier) {
-        (Some(flavor), _) => vec![flavor],
-        (None, Tier::Quick) => vec![Flavor::Stock],
-        (None, Tier::All) => vec![
-            Flavor::Stock,
-            Flavor::Dropin,
-            Flavor::Debug,
-            Flavor::DebugDropin,
-        ],
-    };
-    let arches = |flavor: Flavor| match arch {
-        Some(arch) => vec![arch],
-        None if flavor.is_debug() => vec![Arch::X86_64],
-        None => vec![Arch::X86_64, Arch::Powerpc],
-    };
-    let of = |flavor| {
-        arches(flavor)
-            .into_iter()
-            .map(move |arch| Target::new(arch, flavor))
-    };
-    Ok(flavors.into_iter().flat_map(of).collect())
-}
 
 /// Prints KTAP as results come, and keeps the totals.
 #[derive(Default)]
@@ -106,17 +82,21 @@ pub fn run(tier: Tier) -> Result<u8> {
         Some(list) => suites.retain_mut(|suite| list.split(',').any(|name| suite.select(name))),
     }
     let on_host = filter.is_none() || suites.is_empty();
-    let suites_for = |target| suites.iter().filter(move |suite| suite.runs_on(target));
-    let mut targets = targets(tier)?;
-    targets.retain(|target| suites_for(*target).next().is_some());
-    let planned: usize = targets
-        .iter()
-        .map(|target| suites_for(*target).count())
-        .sum();
+    let (chosen, fragments) = (
+        (settings::parse("ARCH")?, settings::parse("FLAVOR")?),
+        chosen_fragments()?,
+    );
+    let stages = plan::stages(&suites, tier, chosen, &fragments);
+    let planned: usize = stages.iter().map(|stage| stage.suites.len()).sum();
     ensure!(
         on_host || planned > 0,
         "the suites that FILTER names need another ARCH or FLAVOR"
     );
+
+    // The first kernel checks its own before it is built.
+    for stage in stages.iter().skip(1).filter(|_| !fragments.is_empty()) {
+        Kernel::check_fragments(stage.target, &stage.fragments)?;
+    }
 
     let mut report = Report::default();
     println!("KTAP version 1\n1..{}", planned + usize::from(on_host));
@@ -125,9 +105,8 @@ pub fn run(tier: Tier) -> Result<u8> {
         let results = host_tests(tier, filter.as_deref().filter(|filter| *filter != "host"))?;
         report.add("host", &results, start.elapsed());
     }
-    for target in targets {
-        let machine = Machine::with_chosen_modules(target, &[])?;
-        run_suites(&machine, suites_for(target).collect(), &mut report)?;
+    for stage in &stages {
+        run_suites(stage, &mut report)?;
     }
     Ok(report.finish())
 }
@@ -165,8 +144,8 @@ fn host_tests(tier: Tier, filter: Option<&str>) -> Result<Results> {
 }
 
 /// Runs `JOBS` suites at a time, and reports them in order.
-fn run_suites(machine: &Machine, suites: Vec<&Suite>, report: &mut Report) -> Result<()> {
-    let target = machine.kernel.target;
+fn run_suites(stage: &Stage, report: &mut Report) -> Result<()> {
+    let (machine, suites, target) = (&stage.machine()?, &stage.suites, stage.target);
     // Build now what would otherwise compete with a suite that is running against its time limit.
     for program in suites.iter().flat_map(|suite| &suite.guest.programs) {
         programs::get(program, &machine.kernel)?;
@@ -184,7 +163,7 @@ fn run_suites(machine: &Machine, suites: Vec<&Suite>, report: &mut Report) -> Re
             scope.spawn(move || {
                 while let Some((index, suite)) = next() {
                     let start = Instant::now();
-                    let results = run_suite(machine, suite);
+                    let results = run_suite(stage, machine, suite);
                     let _ = sender.send((index, (results, start.elapsed())));
                 }
             });
@@ -201,10 +180,13 @@ fn run_suites(machine: &Machine, suites: Vec<&Suite>, report: &mut Report) -> Re
     })
 }
 
-fn run_suite(machine: &Machine, suite: &Suite) -> Results {
+fn run_suite(stage: &Stage, machine: &Machine, suite: &Suite) -> Results {
     let mut results = Results::default();
-    let run = if suite.on_host { on_host } else { in_guest };
-    match run(machine, suite, &mut results) {
+    let ran = match suite.on_host {
+        true => on_host(stage, machine, suite, &mut results),
+        false => in_guest(machine, suite, &mut results),
+    };
+    match ran {
         Err(error) => results.fail(&suite.name, &format!("{error:#}")),
         Ok(()) if results.cases.is_empty() => {
             results.cases.push((suite.name.clone(), Verdict::Passed))
@@ -241,7 +223,7 @@ fn in_guest(machine: &Machine, suite: &Suite, results: &mut Results) -> Result<(
     outcome.check().map(drop)
 }
 
-fn on_host(machine: &Machine, suite: &Suite, results: &mut Results) -> Result<()> {
+fn on_host(stage: &Stage, machine: &Machine, suite: &Suite, results: &mut Results) -> Result<()> {
     // One may rebuild the modules, by running make, while another reads them.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
@@ -253,6 +235,8 @@ fn on_host(machine: &Machine, suite: &Suite, results: &mut Results) -> Result<()
         ("ARCH", target.arch.name()),
         ("FLAVOR", target.flavor.name()),
     ]);
+    let fragments: Vec<_> = stage.fragments.iter().filter_map(|f| f.to_str()).collect();
+    script.env("CONFIG", shlex::try_join(fragments)?);
     let output = script.output()?;
     let stdout = String::from_utf8_lossy(&output.stdout);
     results.add_tap(&stdout);

@@ -18,6 +18,10 @@ pub(super) struct Suite {
     /// Whether the script runs on the host, and not in a guest.
     pub on_host: bool,
     pub tier: Tier,
+    /// The fragments that its kernel must have.
+    pub fragments: Vec<PathBuf>,
+    /// The folders whose modules it needs, as for `ONLY`; none means all.
+    pub modules: Vec<String>,
     arches: Vec<Arch>,
     flavors: Vec<Flavor>,
 }
@@ -44,6 +48,8 @@ impl Suite {
             kunit: Vec::new(),
             on_host: false,
             tier: Tier::Quick,
+            fragments: Vec::new(),
+            modules: Vec::new(),
             arches: Vec::new(),
             flavors: Vec::new(),
         };
@@ -62,6 +68,10 @@ impl Suite {
         match key {
             "arch" => self.arches = words.map(str::parse).collect::<Result<_>>()?,
             "flavor" => self.flavors = words.map(str::parse).collect::<Result<_>>()?,
+            "config" => self.fragments.extend(words.map(Into::into)),
+            "modules" => self.modules.extend(words.map(Into::into)),
+            "root" if value == "host" => guest.folders.host_root = true,
+            "root" => bail!("expected `host`"),
             "slow" => self.tier = Tier::All,
             "host" => self.on_host = true,
             "kunit" => {
@@ -91,6 +101,12 @@ impl Suite {
     pub(super) fn runs_on(&self, target: Target) -> bool {
         (self.arches.is_empty() || self.arches.contains(&target.arch))
             && (self.flavors.is_empty() || self.flavors.contains(&target.flavor))
+            && self.guest.folders.check(target.arch).is_ok()
+    }
+
+    /// Whether its header names `flavor`.
+    pub(super) fn asks_for(&self, flavor: Flavor) -> bool {
+        self.flavors.contains(&flavor)
     }
 
     /// Whether `filter` picks this suite: by part of its name or of a KUnit suite's, or as
@@ -130,6 +146,7 @@ mod tests {
             "#: kuint tree",
             "#: arch ppc",
             "#: memory 1G",
+            "#: root debian",
             "#: kunit tree=all",
         ] {
             assert!(Suite::parse("bad", header).is_err(), "{header}");
