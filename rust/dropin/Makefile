@@ -3,6 +3,7 @@
 
 obj-y += maple_rs.o maple_rs_exports.o
 obj-$(CONFIG_LOCKDEP) += maple_rs_lockdep.o
+obj-$(CONFIG_MEM_ALLOC_PROFILING) += maple_rs_tagged.o
 
 $(obj)/maple_rs.o: $(MAPLE_RS)/rust/dropin/maple_tree.rs FORCE
 	+$(call if_changed_rule,rustc_o_rs)
@@ -11,4 +12,7 @@ $(obj)/maple_rs_exports.o: $(MAPLE_RS)/rust/dropin/exports.c FORCE
 	$(call if_changed_rule,cc_o_c)
 
 $(obj)/maple_rs_lockdep.o: $(MAPLE_RS)/rust/capi/lockdep.c FORCE
+	$(call if_changed_rule,cc_o_c)
+
+$(obj)/maple_rs_tagged.o: $(MAPLE_RS)/rust/linux/tagged.c FORCE
 	$(call if_changed_rule,cc_o_c)

@@ -15,6 +15,21 @@ use kernel::error::code;
 use kernel::str::CStrExt;
 use kernel::sync::{lock::spinlock::SpinLockGuard, rcu};
 
+// Without allocation profiling there are no tags, and C's macro is this very call.
+#[cfg(not(CONFIG_MEM_ALLOC_PROFILING))]
+use bindings::kmem_cache_alloc_noprof as kmem_cache_alloc;
+
+#[cfg(CONFIG_MEM_ALLOC_PROFILING)]
+#[allow(improper_ctypes)]
+extern "C" {
+    /// C's macro, with the nodes' allocation tag; see `tagged.c`.
+    #[link_name = "maple_rs_alloc_node"]
+    fn kmem_cache_alloc(
+        cache: *mut bindings::kmem_cache,
+        gfp: bindings::gfp_t,
+    ) -> *mut kernel::ffi::c_void;
+}
+
 /// The environment of trees in the kernel.
 pub struct Kernel;
 
@@ -106,8 +121,7 @@ unsafe impl Env for Kernel {
     #[inline]
     fn alloc_node(flags: Flags) -> Option<NonNull<Node<Self>>> {
         // SAFETY: The cache exists while this code can run, by the contract of `NodeCache::new`.
-        let node =
-            unsafe { bindings::kmem_cache_alloc_noprof(NODES.load(Relaxed), Self::gfp(flags)) };
+        let node = unsafe { kmem_cache_alloc(NODES.load(Relaxed), Self::gfp(flags)) };
         #[cfg(MODULE)]
         match node.is_null() {
             true => Counter::Refused.increment(),
