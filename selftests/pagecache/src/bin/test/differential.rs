@@ -12,7 +12,7 @@ use fastrand::Rng;
 use maplefs_selftests::{check, probe::Probe, Mount};
 use pagecache_selftests::{counted, load, pin, switch};
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{self, Seek, Write},
     os::fd::AsRawFd,
 };
@@ -23,8 +23,12 @@ pub const TESTS: &[Test] = &[("linux_and_the_pipeline_agree", Kind::ALL, agree)]
 const CALLS: u64 = 160;
 const CALLS_PER_READING: u64 = 8;
 
-/// Keeps the disk's own blocks in the cache, so that no run is charged for reading one.
-pub fn cache_the_disk() {
+/// Loads the disk's blocks and ext4's map of the free ones, so that no run is charged for them.
+fn cache_the_disk(mount: &Mount) {
+    let mut file = mount.create("first");
+    file.write_all(b"a block").expect("write");
+    file.sync_all().expect("fsync");
+    fs::remove_file(mount.path("first")).expect("unlink");
     let mut disk = File::open("/dev/ram0").expect("open the disk");
     let size = disk.seek(io::SeekFrom::End(0)).expect("seek");
     load(&disk, 0..size);
@@ -66,7 +70,7 @@ fn agree(kind: Kind) {
     pin();
     let mount = kind.mount();
     if !kind.is_tmpfs() {
-        cache_the_disk();
+        cache_the_disk(&mount);
     }
     let (mut folios, mut values) = (0, 0);
     for seed in 0..setting("SEEDS", 2) {

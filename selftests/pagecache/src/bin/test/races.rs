@@ -4,7 +4,6 @@
 
 use crate::{
     cgroup::{self, Cgroup},
-    differential::cache_the_disk,
     setting,
     subject::{max_size, some_bytes, whole_pages, Call, Subject},
     Kind, Test,
@@ -130,9 +129,6 @@ fn race(kind: Kind) {
     switch(true);
     let (cgroup, before) = (Cgroup::new(), cgroup::machine());
     let mount = kind.mount();
-    if !kind.is_tmpfs() {
-        cache_the_disk();
-    }
     cgroup.run(|| play(&mount, kind, &cgroup));
     drop(mount);
     cgroup.assert_empty(&before);
