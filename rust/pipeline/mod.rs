@@ -52,7 +52,7 @@ pub(crate) trait Index {
     /// Looks up a batch from the start of `window`. Returns where the next begins, if one is left.
     fn gather(&mut self, window: Window, policy: Policy) -> Option<u64>;
 
-    /// Locks the batch's folios, and asks which of them are `ready` to go.
+    /// Locks the batch's folios if the lookup has not, and asks which of them are `ready` to go.
     ///
     /// Returns how many folios count as kept unless [`clear`](Self::clear) removes them.
     fn lock(&mut self, policy: Policy, ready: impl Fn(&Self::Folio<'_>) -> bool) -> u64;
@@ -72,10 +72,13 @@ pub(crate) trait Index {
 #[inline(always)]
 pub(crate) fn run<I: Index>(index: &mut I, window: Window, policy: Policy) -> Outcome {
     let mut outcome = Outcome::default();
-    let mut next = Some(window.first);
-    while let Some(first) = next.filter(|&first| first <= window.last) {
-        next = run_batch(index, Window { first, ..window }, policy, &mut outcome);
+    let mut first = window.first;
+    while first <= window.last {
+        let next = run_batch(index, Window { first, ..window }, policy, &mut outcome);
         I::reschedule();
+        let Some(next) = next else { break };
+        // Whatever a lookup without the lock saw, nothing before the window may be touched.
+        first = first.max(next);
     }
     outcome
 }
@@ -89,7 +92,11 @@ pub(crate) fn run_batch<I: Index>(
     outcome: &mut Outcome,
 ) -> Option<u64> {
     let next = index.gather(window, policy);
-    let candidates = index.lock(policy, |folio| policy.prepare(folio));
+    let candidates = index.lock(
+        policy,
+        #[inline(always)]
+        |folio| policy.prepare(folio),
+    );
     let tally = index.clear(policy);
     index.release(policy);
     outcome.freed += tally.pages;

@@ -8,44 +8,41 @@ use crate::{
     mapping::{Locked, Mapping},
     pipeline::{Claim, Tally, Window},
     values::Values,
-    xarray::{self, Entry, Sieve, Slot, SLOTS},
+    xarray::{self, Sieve, Sighting, SLOTS},
 };
-use core::{
-    mem::{self, MaybeUninit},
-    ptr, slice,
-};
-use kernel::{prelude::*, sync::rcu};
+use core::{mem::MaybeUninit, ops::Range, ptr, slice};
+use kernel::prelude::*;
 
 type Raw = *mut bindings::folio;
 
 /// How many folios the kernel frees in one call.
 const CHUNK: usize = bindings::FOLIO_BATCH_SIZE as usize;
 
+/// Where a batch keeps its folios. As a field, the compiler would fill it with zeros.
+pub(crate) type Room = [MaybeUninit<Raw>; SLOTS];
+
 /// Up to a leaf's worth of one mapping's folios.
 ///
 /// # Invariants
 ///
-/// - `removed <= ready <= locked <= len`, and `folios[..len]` each own a reference.
-/// - `folios[..locked]` each own the folio's lock too.
-/// - `folios[removed..locked]` are in the mapping.
+/// - `removed <= ready <= len`, and `folios[..len]` each own a reference and the folio's lock.
+/// - `folios[removed..len]` are in the mapping, and not under writeback.
 /// - `folios[..removed]` have left it, and each own the page cache's references too.
 pub(crate) struct Batch<'a> {
     mapping: Mapping<'a>,
-    folios: [MaybeUninit<Raw>; SLOTS],
+    folios: &'a mut Room,
     len: usize,
-    locked: usize,
     ready: usize,
     removed: usize,
 }
 
 impl<'a> Batch<'a> {
     #[inline(always)]
-    pub(crate) fn new(mapping: Mapping<'a>) -> Self {
+    pub(crate) fn new(mapping: Mapping<'a>, folios: &'a mut Room) -> Self {
         Self {
             mapping,
-            folios: [MaybeUninit::uninit(); SLOTS],
+            folios,
             len: 0,
-            locked: 0,
             ready: 0,
             removed: 0,
         }
@@ -67,94 +64,88 @@ impl<'a> Batch<'a> {
         self.ready != self.removed
     }
 
+    /// The folios in `range` of the batch.
     #[inline(always)]
-    fn raw(&mut self) -> &mut [Raw] {
-        // SAFETY: By the invariant this many are initialised.
-        unsafe { slice::from_raw_parts_mut(self.folios.as_mut_ptr().cast(), self.len) }
+    fn folios(&self, range: Range<usize>) -> &[Folio<'_>] {
+        // SAFETY: A `Folio` is a transparent pointer, and by the invariant this many are locked.
+        let all = unsafe { slice::from_raw_parts(self.folios.as_ptr().cast(), self.len) };
+        all.get(range).unwrap_or_default()
     }
 
-    /// Takes a reference to the folio in a slot of the mapping, if there is room and it stays there.
+    /// Moves the folios in `range` that pass `test` to its front, in their order, and counts them.
     ///
-    /// A folio that refuses is frozen, by someone who also holds its lock.
+    /// The range is clipped to the folios that are still in the mapping.
     #[inline(always)]
-    pub(crate) fn take(&mut self, slot: &Slot, _: &rcu::Guard) {
-        let (Entry::Folio(folio), Some(place)) = (slot.load(), self.folios.get_mut(self.len))
-        else {
+    fn sift(&mut self, range: Range<usize>, mut test: impl FnMut(Attached<'_>) -> bool) -> usize {
+        let range = range.start.max(self.removed)..range.end.min(self.len);
+        let (folios, mut passed) = (self.folios.get_mut(range).unwrap_or_default(), 0);
+        for nth in 0..folios.len() {
+            // SAFETY: By the invariant it is initialised, locked, in the mapping and not being written.
+            let attached = unsafe {
+                Attached::new_unchecked(Folio::from_raw(folios[nth].assume_init()), self.mapping)
+            };
+            if test(attached) {
+                folios.swap(passed, nth);
+                passed += 1;
+            }
+        }
+        passed
+    }
+
+    /// Takes and locks a folio, if there is room.
+    ///
+    /// It is skipped if it is busy, has left the mapping or reaches outside `window`.
+    #[inline(always)]
+    pub(crate) fn take(&mut self, seen: Sighting<'_>, window: Window) {
+        let (raw, len) = (seen.as_ptr(), self.len);
+        let Some(place) = self.folios.get_mut(len) else {
             return;
         };
-        // SAFETY: The slot held a folio, and under RCU any page allows a speculative reference.
-        if !unsafe { bindings::folio_try_get(folio) } {
+        // One that refuses is frozen, by someone who also holds its lock.
+        // SAFETY: It was a folio during this hold of RCU, so it allows a speculative reference.
+        if !unsafe { bindings::folio_try_get(raw) } {
             return;
         }
-        // Taking the reference was a full barrier. Until this test, the page may be anything.
-        if slot.load() == Entry::Folio(folio) {
-            // INVARIANT: The reference moves into the batch.
-            place.write(folio);
-            self.len += 1;
-        } else {
-            // SAFETY: This is the reference just taken.
-            unsafe { bindings::folio_put(folio) };
+        // SAFETY: Taking the reference was a full barrier, so if the slot still has this address,
+        // the page has not become something else.
+        if seen.is_current() && unsafe { bindings::folio_trylock(raw) } {
+            // SAFETY: The reference and the lock were just taken.
+            let folio = unsafe { Folio::from_raw(raw) };
+            let last = || folio.index().wrapping_add(folio.pages()).wrapping_sub(1);
+            let attached = Attached::new(folio, self.mapping).is_some();
+            if attached && window.first <= folio.index() && last() <= window.last {
+                // INVARIANT: The reference and the lock move into the batch.
+                place.write(raw);
+                self.len = len + 1;
+                return;
+            }
+            // SAFETY: This is the lock just taken.
+            unsafe { bindings::folio_unlock(raw) };
         }
+        // SAFETY: This is the reference just taken.
+        unsafe { bindings::folio_put(raw) };
     }
 
-    /// Locks the folios, and asks which are `ready` to go. Returns how many it locked.
-    ///
-    /// It lets go at once of any that is busy, has left the mapping or reaches outside `span`.
+    /// Asks which of the folios are `ready` to go. Returns how many it asked about.
     #[inline(always)]
-    pub(crate) fn lock(&mut self, span: Window, ready: impl Fn(Attached<'_>) -> bool) -> usize {
-        let (mapping, mut locked, mut going) = (self.mapping, self.locked, self.ready);
-        let unlocked = self.locked..self.len;
-        let folios = self.raw();
-        for nth in unlocked {
-            let raw = folios[nth];
-            // SAFETY: The batch has a reference.
-            if !unsafe { bindings::folio_trylock(raw) } {
-                // SAFETY: That reference is forgotten below.
-                unsafe { bindings::folio_put(raw) };
-                continue;
-            }
-            // SAFETY: It was just locked.
-            let folio = unsafe { Folio::from_raw(raw) };
-            let inside = |_: &Attached<'_>| {
-                let last = folio.index().wrapping_add(folio.pages()).wrapping_sub(1);
-                span.first <= folio.index() && last <= span.last
-            };
-            let Some(attached) = Attached::new(folio, mapping).filter(inside) else {
-                // SAFETY: The lock is ours, and the reference is forgotten below.
-                unsafe {
-                    bindings::folio_unlock(raw);
-                    bindings::folio_put(raw);
-                }
-                continue;
-            };
-            folios[locked] = raw;
-            if ready(attached) {
-                folios.swap(going, locked);
-                going += 1;
-            }
-            locked += 1;
-        }
-        // INVARIANT: Just the folios that were locked and found attached are left.
-        (self.len, self.locked, self.ready) = (locked, locked, going);
-        locked
+    pub(crate) fn prepare(&mut self, ready: impl Fn(Attached<'_>) -> bool) -> usize {
+        let waiting = self.ready..self.len;
+        self.ready += self.sift(waiting.clone(), ready);
+        waiting.len()
     }
 
     /// Removes the ready folios that meet `claim`, and the values in `span` that `values` takes.
     #[inline(always)]
     pub(crate) fn clear<V: Values>(&mut self, span: Window, claim: Claim, values: &mut V) -> Tally {
-        let (mapping, removed, ready) = (self.mapping, self.removed, self.ready);
-        let raw = &mut self.raw()[removed..ready];
-        // SAFETY: A `Folio` is a transparent pointer, and by the invariant these are locked.
-        let folios: &mut [Folio<'_>] = unsafe { &mut *(ptr::from_mut(raw) as *mut [Folio<'_>]) };
-
+        let (mapping, ready) = (self.mapping, self.removed..self.ready);
         let mut locked = mapping.lock();
         let claimed = match claim {
-            Claim::Always => folios.len(),
-            Claim::Clean => move_forward(folios, |folio| !folio.is_dirty()),
+            Claim::Always => ready.len(),
+            Claim::Clean => self.sift(ready, |it| !it.folio().is_dirty()),
             // SAFETY: Those that stay frozen are thawed below, before the lock goes.
-            Claim::CleanAndUnused => move_forward(folios, |f| unsafe { freeze(&locked, f) }),
+            Claim::CleanAndUnused => self.sift(ready, |it| unsafe { freeze(&locked, it.folio()) }),
         };
-        let claimed = &folios[..claimed];
+        let claimed = self.folios(self.removed..self.removed + claimed);
         let mut sieve = Claimed {
             folios: claimed,
             values: V::wanted(mapping).then_some(values),
@@ -194,30 +185,28 @@ impl<'a> Batch<'a> {
         tally
     }
 
-    /// Hints to reclaim that the locked folios that stay are no longer wanted.
+    /// Hints to reclaim that the folios that stay are no longer wanted.
     #[inline]
-    pub(crate) fn deactivate_kept(&mut self) {
-        let kept = self.removed..self.locked;
-        for &folio in &self.raw()[kept] {
-            // SAFETY: The batch has a reference.
-            unsafe { bindings::deactivate_file_folio(folio) };
+    pub(crate) fn deactivate_kept(&self) {
+        for folio in self.folios(self.removed..self.len) {
+            // SAFETY: The folio is alive.
+            unsafe { bindings::deactivate_file_folio(folio.as_ptr()) };
         }
     }
 
     /// Unlocks the folios and drops their references, which leaves the batch empty.
     pub(crate) fn release(&mut self) {
-        let (mut locked, mut removed) = (mem::take(&mut self.locked), mem::take(&mut self.removed));
-        for chunk in self.raw().chunks(CHUNK) {
+        let mut removed = self.removed;
+        for chunk in self.folios(0..self.len).chunks(CHUNK) {
             let mut references: [c_uint; CHUNK] = [1; CHUNK];
-            for (&folio, count) in chunk.iter().zip(&mut references).take(removed) {
-                // SAFETY: A folio that was removed is still locked.
-                *count = unsafe { Folio::from_raw(folio) }.own_references() as c_uint;
+            for (folio, count) in chunk.iter().zip(&mut references).take(removed) {
+                *count = folio.own_references() as c_uint;
             }
-            for &folio in chunk.iter().take(locked) {
-                // SAFETY: The batch held this lock.
-                unsafe { bindings::folio_unlock(folio) };
+            removed = removed.saturating_sub(CHUNK);
+            for folio in chunk {
+                // SAFETY: The batch held this lock, and uses only the folio's address from here on.
+                unsafe { bindings::folio_unlock(folio.as_ptr()) };
             }
-            (locked, removed) = (locked.saturating_sub(CHUNK), removed.saturating_sub(CHUNK));
 
             let mut batch = MaybeUninit::<bindings::folio_batch>::uninit();
             let batch = batch.as_mut_ptr();
@@ -230,7 +219,7 @@ impl<'a> Batch<'a> {
                 bindings::folios_put_refs(batch, references.as_mut_ptr());
             }
         }
-        (self.len, self.ready) = (0, 0);
+        (self.len, self.ready, self.removed) = (0, 0, 0);
     }
 }
 
@@ -241,19 +230,6 @@ impl Drop for Batch<'_> {
             self.release();
         }
     }
-}
-
-/// Moves the folios that pass `test` to the front, in their order, and counts them.
-#[inline(always)]
-fn move_forward<'a>(folios: &mut [Folio<'a>], mut test: impl FnMut(Folio<'a>) -> bool) -> usize {
-    let mut passed = 0;
-    for nth in 0..folios.len() {
-        if test(folios[nth]) {
-            folios.swap(passed, nth);
-            passed += 1;
-        }
-    }
-    passed
 }
 
 /// Stops anyone from taking a reference to `folio`, if nobody else has one and it is clean.
@@ -324,6 +300,7 @@ pub(crate) fn drain_lru_queues() {
 /// Lets other tasks run.
 #[inline]
 pub(crate) fn reschedule() {
-    // SAFETY: There is no requirement but a context that may sleep, which the kernel checks.
+    // SAFETY: It takes no pointer. As for any sleep in the `kernel` crate, not to hold RCU or a
+    // spinlock meanwhile is a rule that the kernel's checkers enforce, and types do not.
     unsafe { bindings::cond_resched_tasks_rcu_qs() };
 }

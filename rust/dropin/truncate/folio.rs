@@ -24,7 +24,7 @@ const PRIVATE: usize = bindings::PAGE_FLAGS_PRIVATE;
 /// # Invariants
 ///
 /// For `'a` the holder of this has the folio's lock and a reference, so the folio is neither freed
-/// nor split, and nobody else attaches, detaches or maps it.
+/// nor split, nobody else attaches or detaches it, and once unmapped it stays so.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Folio<'a>(*mut bindings::folio, PhantomData<&'a ()>);
@@ -49,15 +49,17 @@ impl Folio<'_> {
         unsafe { AtomicUsize::from_ptr(self.0.cast()) }.load(Relaxed)
     }
 
+    /// The address of its `mapping` field: an aligned word, which C reads and writes whole.
     #[inline(always)]
-    fn owner(&self) -> &AtomicPtr<bindings::address_space> {
-        // SAFETY: The folio is alive. The field is an aligned word, which C accesses whole.
-        unsafe { AtomicPtr::from_ptr(&raw mut (*self.0).__bindgen_anon_1.__bindgen_anon_1.mapping) }
+    fn owner(self) -> *mut *mut bindings::address_space {
+        // SAFETY: The folio is alive.
+        unsafe { &raw mut (*self.0).__bindgen_anon_1.__bindgen_anon_1.mapping }
     }
 
     #[inline(always)]
-    pub(crate) fn belongs_to(self, mapping: Mapping<'_>) -> bool {
-        self.owner().load(Relaxed) == mapping.as_ptr()
+    fn belongs_to(self, mapping: Mapping<'_>) -> bool {
+        // SAFETY: The folio is alive, and the field is accessed whole.
+        unsafe { AtomicPtr::from_ptr(self.owner()) }.load(Relaxed) == mapping.as_ptr()
     }
 
     /// The index in its file of its first page.
@@ -200,7 +202,8 @@ pub(crate) unsafe fn detach(locked: &mut Locked<'_>, folios: &[Folio<'_>]) -> u6
         for folio in run {
             pages = pages.wrapping_add(folio.pages());
             // The index stays, since those who looked the folio up earlier rely on it.
-            folio.owner().store(ptr::null_mut(), Relaxed);
+            // SAFETY: The folio is alive and has left its XArray, and the field is accessed whole.
+            unsafe { AtomicPtr::from_ptr(folio.owner()) }.store(ptr::null_mut(), Relaxed);
         }
         if let Some(folio) = run.first() {
             folio.uncount(locked.mapping(), pages);
@@ -216,7 +219,7 @@ pub(crate) unsafe fn detach(locked: &mut Locked<'_>, folios: &[Folio<'_>]) -> u6
 ///
 /// # Invariants
 ///
-/// The folio belongs to the mapping.
+/// The folio belongs to the mapping, and is not under writeback.
 #[derive(Clone, Copy)]
 pub(crate) struct Attached<'a> {
     folio: Folio<'a>,
@@ -229,6 +232,14 @@ impl<'a> Attached<'a> {
     pub(crate) fn new(folio: Folio<'a>, mapping: Mapping<'a>) -> Option<Self> {
         let attached = folio.belongs_to(mapping) && !folio.is_under_writeback();
         attached.then_some(Self { folio, mapping })
+    }
+
+    /// # Safety
+    ///
+    /// [`new`](Self::new) has accepted the folio, which has stayed locked and attached since.
+    #[inline(always)]
+    pub(crate) unsafe fn new_unchecked(folio: Folio<'a>, mapping: Mapping<'a>) -> Self {
+        Self { folio, mapping }
     }
 
     #[inline(always)]

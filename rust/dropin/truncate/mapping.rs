@@ -29,8 +29,8 @@ pub(crate) struct Mapping<'a> {
 impl<'a> Mapping<'a> {
     /// # Safety
     ///
-    /// `raw` is the mapping of an inode, valid for `'a` and not DAX. The caller may sleep, and holds
-    /// none of its folios' locks, its `i_mmap_rwsem` or its spinlocks.
+    /// `raw` is the mapping of an inode, valid for `'a` and not DAX. The caller may sleep, and does
+    /// not hold its `i_mmap_rwsem`.
     #[inline]
     pub(crate) unsafe fn from_raw(raw: *mut bindings::address_space) -> Self {
         Self {
@@ -115,8 +115,8 @@ impl<'a> Locked<'a> {
         count.store(count.load(Relaxed) - pages as usize, Relaxed);
     }
 
-    /// Unlocks, and returns the hook for the folios that left. It is read beforehand, since an
-    /// empty mapping no longer keeps its inode.
+    /// Unlocks, and returns the hook for the folios that left. As elsewhere in Linux, that is read
+    /// under `i_lock` and called outside it.
     #[inline]
     pub(crate) fn unlock(self) -> Option<FreeFolio> {
         let raw = ManuallyDrop::new(self).0.raw;

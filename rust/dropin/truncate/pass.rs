@@ -16,19 +16,24 @@ use crate::{
     values::{Shadows, Swap, Values},
     xarray::{Entry, Stretch, SLOTS},
 };
-use core::{cell::Cell, mem};
+use core::{
+    cell::Cell,
+    mem::{self, MaybeUninit},
+};
 use kernel::sync::rcu;
 
 /// A batch ends after this many nodes, or this many slots between their first and last entries.
 /// That bounds how long interrupts are off where folios are sparse, large or busy.
-const MAX_NODES: usize = 16;
+const MAX_NODES: usize = 31;
 const MAX_SLOTS: usize = 4 * SLOTS;
 
 /// What a pass did.
 pub(crate) struct Report {
     pub(crate) outcome: Outcome,
-    /// The values that it came across, whether or not they went.
+    /// The values that it came across, whether or not they went. Exact unless the policy forces.
     pub(crate) values: u64,
+    /// Whether any entry touched the window.
+    pub(crate) found_any: bool,
 }
 
 /// Removes what `policy` lets go of the folios and shadows in `window`.
@@ -54,6 +59,7 @@ struct Pass<'a, V> {
     /// The values in the batch, and in the whole pass.
     batch_values: usize,
     all_values: u64,
+    found_any: bool,
     /// The last index of the pass, until a mapped folio has had everything up to it unmapped.
     unmap_to: Cell<Option<u64>>,
     lru_drained: bool,
@@ -62,13 +68,15 @@ struct Pass<'a, V> {
 impl<V: Values> Pass<'_, V> {
     #[inline(always)]
     fn run(mapping: Mapping<'_>, window: Window, policy: Policy, values: &mut V) -> Report {
+        let mut room = [MaybeUninit::uninit(); SLOTS];
         let mut pass = Pass {
             mapping,
-            batch: Batch::new(mapping),
+            batch: Batch::new(mapping, &mut room),
             values,
             span: window,
             batch_values: 0,
             all_values: 0,
+            found_any: false,
             // Those who truncate have unmapped the range already; those who invalidate have not.
             unmap_to: Cell::new((policy.claim == Claim::Clean).then_some(window.last)),
             lru_drained: false,
@@ -77,31 +85,41 @@ impl<V: Values> Pass<'_, V> {
         Report {
             outcome,
             values: pass.all_values,
+            found_any: pass.found_any,
         }
     }
 
     /// Adds the entries of `stretch` to the batch. Returns where the lookup goes on, if anywhere,
     /// and how many slots it has used.
     #[inline(always)]
-    fn gather_node(&mut self, stretch: &Stretch<'_>, guard: &rcu::Guard) -> (Option<u64>, usize) {
-        let (mut next, mut used, mut values) = (stretch.after, 0, self.batch_values);
-        for (nth, slot) in stretch.slots().iter().enumerate() {
-            match slot.load() {
-                Entry::Empty => continue,
-                Entry::Sibling => {}
-                Entry::Folio(_) if !self.batch.is_full() => self.batch.take(slot, guard),
-                Entry::Value(_) if values < V::LIMIT => values += 1,
-                Entry::Folio(_) | Entry::Value(_) | Entry::Detour => {
-                    next = Some(stretch.index(nth));
-                    break;
+    fn gather_node(
+        &mut self,
+        stretch: &Stretch<'_>,
+        window: Window,
+        policy: Policy,
+    ) -> (Option<u64>, usize) {
+        let (mut next, mut used) = (stretch.after, 0);
+        // Only a gentle invalidation reports how many values there were, so the others need not look.
+        let unseen = stretch.only_values().filter(|_| policy.forces());
+        if let Some(slots) = unseen.filter(|slots| self.batch_values + slots <= V::LIMIT) {
+            self.batch_values += slots;
+            used = stretch.len();
+        } else {
+            for (slots, entry) in stretch.entries() {
+                match entry {
+                    Entry::Folio(folio) if !self.batch.is_full() => self.batch.take(folio, window),
+                    Entry::Value(_) if self.batch_values < V::LIMIT => self.batch_values += 1,
+                    _ => {
+                        next = Some(stretch.index(slots.start));
+                        break;
+                    }
                 }
+                used = slots.end;
             }
-            used = nth + 1;
         }
         if used != 0 {
             self.span.last = stretch.index(used).wrapping_sub(1);
         }
-        self.batch_values = values;
         (next, used)
     }
 
@@ -118,7 +136,7 @@ impl<V: Values> Index for Pass<'_, V> {
     type Folio<'a> = Folio<'a>;
 
     #[inline(always)]
-    fn gather(&mut self, window: Window, _: Policy) -> Option<u64> {
+    fn gather(&mut self, window: Window, policy: Policy) -> Option<u64> {
         (self.span, self.batch_values) = (window, 0);
         let (mut next, mut slots) = (Some(window.first), 0);
         let guard = rcu::read_lock();
@@ -129,8 +147,9 @@ impl<V: Values> Index for Pass<'_, V> {
                 next = None;
                 break;
             };
+            self.found_any = true;
             let used;
-            (next, used) = self.gather_node(&stretch, &guard);
+            (next, used) = self.gather_node(&stretch, window, policy);
             slots += used;
             if self.batch.is_full() || self.batch_values >= V::LIMIT || slots >= MAX_SLOTS {
                 break;
@@ -140,14 +159,17 @@ impl<V: Values> Index for Pass<'_, V> {
         next
     }
 
+    /// The lookup has locked them, so that no rival finds a folio held but unlocked, and gives up.
     #[inline(always)]
     fn lock(&mut self, policy: Policy, ready: impl Fn(&Self::Folio<'_>) -> bool) -> u64 {
         if !policy.forces() {
             self.drain_lru();
         }
         let unmap_to = &self.unmap_to;
-        let ready = |attached: Attached<'_>| ready(&Folio { attached, unmap_to });
-        self.batch.lock(self.span, ready) as u64
+        self.batch.prepare(
+            #[inline(always)]
+            |attached| ready(&Folio { attached, unmap_to }),
+        ) as u64
     }
 
     #[inline(always)]

@@ -6,13 +6,14 @@
 //! folio's lock or its writeback. Where the caller needs every folio gone, its own loop follows,
 //! and waits for those that were skipped.
 //!
-//! `pass` is the safe part, between the pipeline and the types that own the kernel's references and
+//! `pass` is safe code, between the pipeline and the types that own the kernel's references and
 //! locks: `batch`, `folio`, `mapping`, `values` and `xarray`.
 
 mod batch;
 mod bindings;
 mod control;
 mod folio;
+mod geometry;
 mod mapping;
 mod pass;
 #[expect(dead_code, reason = "Linux evicts by its own code")]
@@ -81,7 +82,9 @@ unsafe extern "C" fn truncate_rs_discard_shmem(
     pass::discard_with_swap(mapping, window(first, last)) as c_long
 }
 
-/// All of `mapping_try_invalidate()`, with the same results.
+/// All of `mapping_try_invalidate()`, and it counts as that does.
+///
+/// It also takes the folios that this CPU has only just added, which C's first batch misses.
 ///
 /// # Safety
 ///
@@ -104,6 +107,7 @@ unsafe extern "C" fn truncate_rs_invalidate(
 }
 
 /// A pass ahead of the loop of `invalidate_inode_pages2_range()`, which reports what stays.
+/// Returns whether it found anything, since otherwise that loop need not look again.
 ///
 /// # Safety
 ///
@@ -113,10 +117,10 @@ unsafe extern "C" fn truncate_rs_invalidate_hard(
     mapping: *mut bindings::address_space,
     first: c_ulong,
     last: c_ulong,
-) {
+) -> bool {
     // SAFETY: The caller's promise is the same.
     let mapping = unsafe { Mapping::from_raw(mapping) };
-    pass::remove(mapping, window(first, last), Policy::INVALIDATE_HARD);
+    pass::remove(mapping, window(first, last), Policy::INVALIDATE_HARD).found_any
 }
 
 // Each entry point has the type that the header gives it.

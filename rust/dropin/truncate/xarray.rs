@@ -7,67 +7,115 @@
 
 use crate::{
     bindings,
+    geometry::Extent,
     mapping::{Locked, Mapping},
     pipeline::Window,
 };
 use core::{
     ops::Range,
     ptr, slice,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed},
 };
 use kernel::sync::rcu;
 
 /// The slots of a node.
 pub(crate) const SLOTS: usize = bindings::XA_CHUNK_SIZE;
 
-/// What a slot holds.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Entry {
-    Empty,
-    /// The address of a folio. Without the lock, it may have been freed since.
-    Folio(*mut bindings::folio),
-    /// A shadow, or one of shmem's swap entries.
-    Value(usize),
-    /// A further slot of the entry before it.
-    Sibling,
-    /// A child node, or a sign that this node is dead. Either way, walk here from the root.
-    Detour,
-}
-
-impl Entry {
-    #[inline(always)]
-    fn from_word(word: usize) -> Self {
-        const VALUE: usize = 1;
-        const INTERNAL: usize = 2;
-        if word & (VALUE | INTERNAL) == 0 {
-            match word {
-                0 => Self::Empty,
-                address => Self::Folio(address as *mut _),
-            }
-        } else if word & VALUE != 0 {
-            Self::Value(word)
-        } else if word >> 2 < SLOTS - 1 {
-            Self::Sibling
-        } else {
-            Self::Detour
-        }
-    }
-}
+/// The low bits of a slot tell a folio from a value, and both from the XArray's own words.
+const VALUE: usize = 1;
+const INTERNAL: usize = 2;
+const KIND: usize = VALUE | INTERNAL;
 
 /// A slot of a mapping's XArray. Only a walk yields one.
 #[repr(transparent)]
-pub(crate) struct Slot(AtomicUsize);
+struct Slot(AtomicUsize);
 
 impl Slot {
-    /// What it holds. A folio is reached through the address just read, which orders that.
+    /// A folio is reached through the address just read, which orders those reads after this one.
     #[inline(always)]
-    pub(crate) fn load(&self) -> Entry {
-        Entry::from_word(self.0.load(Relaxed))
+    fn load(&self) -> usize {
+        self.0.load(Relaxed)
     }
 
     #[inline(always)]
     fn is_sibling(&self) -> bool {
-        self.load() == Entry::Sibling
+        is_sibling(self.load())
+    }
+}
+
+/// Whether a word marks a further slot of the entry before it.
+#[inline(always)]
+fn is_sibling(word: usize) -> bool {
+    cfg!(CONFIG_XARRAY_MULTI) && word < (SLOTS - 1) << 2 && word & KIND == INTERNAL
+}
+
+/// What was in one or more slots.
+#[derive(Clone, Copy)]
+pub(crate) enum Entry<'a> {
+    Folio(Sighting<'a>),
+    /// A shadow, or one of shmem's swap entries.
+    Value(usize),
+    /// A child node, or a sign that this node is dead. Either way, walk here from the root.
+    Detour,
+}
+
+/// A folio that was in a slot. Without the lock, it may have been freed since.
+///
+/// # Invariants
+///
+/// The address was that of a folio at some time in `'a`, for which RCU or the lock is held.
+#[derive(Clone, Copy)]
+pub(crate) struct Sighting<'a> {
+    slot: &'a Slot,
+    address: usize,
+}
+
+impl Sighting<'_> {
+    #[inline(always)]
+    pub(crate) fn as_ptr(self) -> *mut bindings::folio {
+        self.address as *mut _
+    }
+
+    /// Whether the slot still has it.
+    #[inline(always)]
+    pub(crate) fn is_current(self) -> bool {
+        self.slot.load() == self.address
+    }
+}
+
+/// The entries of a [`Stretch`], each with the slots that it fills.
+pub(crate) struct Entries<'a> {
+    slots: &'a [Slot],
+    next: usize,
+}
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = (Range<usize>, Entry<'a>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let (start, slot, word) = loop {
+            let (nth, slot) = (self.next, self.slots.get(self.next)?);
+            self.next = nth + 1;
+            let word = slot.load();
+            // Only an entry that begins before the stretch has siblings here.
+            if word != 0 && !is_sibling(word) {
+                break (nth, slot, word);
+            }
+        };
+        while self.slots.get(self.next).is_some_and(Slot::is_sibling) {
+            self.next += 1;
+        }
+        let entry = match word & KIND {
+            // INVARIANT: A stretch's slots are borrowed from RCU or the lock.
+            0 => Entry::Folio(Sighting {
+                slot,
+                address: word,
+            }),
+            INTERNAL => Entry::Detour,
+            _ => Entry::Value(word),
+        };
+        Some((start..self.next, entry))
     }
 }
 
@@ -81,10 +129,7 @@ pub(crate) struct Stretch<'a> {
     node: *mut bindings::xa_node,
     offset: usize,
     slots: &'a [Slot],
-    /// The index at which the node begins.
-    base: u64,
-    /// Each slot covers 2<sup>`shift`</sup> indices.
-    shift: u32,
+    extent: Extent,
     /// Whether all of the node lies in the window.
     whole: bool,
     /// Where the window goes on after these slots, if it does.
@@ -103,71 +148,116 @@ impl<'a> Stretch<'a> {
     ///
     /// RCU or the lock keeps the XArray's nodes in memory for `'a`.
     #[inline]
-    unsafe fn walk(mapping: Mapping<'a>, Window { first, last }: Window) -> Option<Self> {
-        let mut state = loop {
-            let mut state = state(mapping, first);
+    unsafe fn walk(mapping: Mapping<'a>, window: Window) -> Option<Self> {
+        let state = loop {
+            let mut state = state(mapping, window.first);
             // SAFETY: The state is a fresh one, and the caller keeps the nodes.
-            let entry = unsafe { bindings::xas_find(&mut state, last as usize) };
-            match Entry::from_word(entry as usize) {
-                Entry::Empty => return None,
-                Entry::Folio(_) | Entry::Value(_) => break state,
-                Entry::Sibling | Entry::Detour => {}
+            match unsafe { bindings::xas_find(&mut state, window.last as usize) } as usize {
+                0 => return None,
+                // It met a dead node, or an entry that went while it was being followed back.
+                word if word & KIND == INTERNAL || (state.xa_index as u64) < window.first => {}
+                _ => break state,
             }
         };
         let node = state.xa_node;
-        let (all, shift): (&[Slot], u32) = if node.is_null() {
-            state.xa_offset = 0;
+        if node.is_null() {
             // SAFETY: The mapping is valid, and C reads and writes the head as a whole word.
             let head = unsafe { &*(&raw const (*state.xa).xa_head).cast() };
-            (slice::from_ref(head), 0)
-        } else {
-            // SAFETY: The walk found an entry in this node, which the caller keeps. Its shift
-            // never changes, and C reads and writes its slots as whole words.
-            unsafe {
-                let slots = (&raw const (*node).slots).cast();
-                (slice::from_raw_parts(slots, SLOTS), (*node).shift.into())
-            }
-        };
-
-        let within = (SLOTS as u64 - 1) << shift | !(u64::MAX << shift);
-        let base = state.xa_index as u64 & !within;
-        let found = usize::from(state.xa_offset);
-        let start = found + usize::from(base + ((found as u64) << shift) < first);
-        // How many of the node's slots end by `last`.
-        let covered = ((last - base).saturating_add(1) >> shift).min(all.len() as u64);
-        let mut end = covered as usize;
+            // INVARIANT: The one slot is the head.
+            return Some(Self {
+                node,
+                offset: 0,
+                slots: slice::from_ref(head),
+                extent: Extent::around(0, 0, 1),
+                whole: false,
+                after: None,
+            });
+        }
+        // SAFETY: The walk found an entry in this node, which the caller keeps. Its shift never
+        // changes, and C reads and writes its slots as whole words.
+        let (all, shift): (&[Slot; SLOTS], u8) =
+            unsafe { (&*(&raw const (*node).slots).cast(), (*node).shift) };
+        let extent = Extent::around(state.xa_index as u64, shift.into(), SLOTS);
+        let (inside, after) = extent.inside(window);
+        let (start, mut end) = (inside.start.max(state.xa_offset.into()), inside.end);
         while end > start && all.get(end).is_some_and(Slot::is_sibling) {
             end -= 1;
         }
-        // A slot that `last` cuts may hold a child, so it gets a walk of its own, but only one.
-        let after = base.checked_add(covered << shift);
-        // INVARIANT: The slots are `all` from `start` on.
+        // INVARIANT: The slots are the node's from `start` on.
         Some(Self {
             node,
             offset: start,
             slots: all.get(start..end).unwrap_or_default(),
-            base,
-            shift,
-            whole: first <= base && end == SLOTS,
-            after: after.filter(|&after| first < after && after <= last && !node.is_null()),
+            extent,
+            whole: inside.len() == SLOTS,
+            after,
         })
     }
 
     #[inline(always)]
-    pub(crate) fn slots(&self) -> &'a [Slot] {
-        self.slots
+    pub(crate) fn entries(&self) -> Entries<'a> {
+        Entries {
+            slots: self.slots,
+            next: 0,
+        }
+    }
+
+    /// How many of the node's slots are in use, and how many of those are values'. Without the
+    /// lock these are hints.
+    #[inline(always)]
+    fn counts(&self) -> (usize, usize) {
+        if self.node.is_null() {
+            return (1, 0);
+        }
+        // SAFETY: By the invariant the node is in memory, and C writes these as whole bytes.
+        let counts = unsafe { [&raw mut (*self.node).count, &raw mut (*self.node).nr_values] };
+        // SAFETY: As above.
+        let [all, values] = counts.map(|count| unsafe { AtomicU8::from_ptr(count) }.load(Relaxed));
+        (all.into(), values.into())
+    }
+
+    /// If these are all the slots of a node that has only values: how many they fill.
+    #[inline(always)]
+    pub(crate) fn only_values(&self) -> Option<usize> {
+        let (all, values) = self.counts();
+        (self.whole && all == values).then_some(all)
+    }
+
+    /// How many slots it has.
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.slots.len()
     }
 
     /// The index at which the `nth` of the slots begins.
     #[inline(always)]
     pub(crate) fn index(&self, nth: usize) -> u64 {
-        self.base.wrapping_add(self.pages(self.offset + nth))
+        self.extent.index(self.offset.wrapping_add(nth))
     }
 
-    /// How many indices that many slots cover.
+    /// Empties some of the slots, and clears their marks.
+    ///
+    /// # Safety
+    ///
+    /// The lock is held. The slots begin and end with an entry, and none has a child. The node may
+    /// be gone afterwards, unless an entry follows them in it.
     #[inline(always)]
-    fn pages(&self, slots: usize) -> u64 {
-        (slots as u64) << self.shift
+    unsafe fn empty(&self, mapping: Mapping<'_>, slots: Range<usize>) {
+        if slots.len() == SLOTS {
+            // SAFETY: The lock is held, and the node has no child.
+            return unsafe { bindings::xa_delete_node(self.node, update_hook(mapping)) };
+        }
+        let mut state = bindings::xa_state {
+            xa_node: self.node,
+            xa_shift: self.extent.shift as u8,
+            xa_offset: self.offset.wrapping_add(slots.start) as u8,
+            xa_sibs: slots.len().wrapping_sub(1) as u8,
+            xa_update: update_hook(mapping),
+            ..state(mapping, self.index(slots.start))
+        };
+        // SAFETY: The lock is held, and the state describes a range of the node's slots, as those
+        // of `xa_store_range()` do.
+        unsafe { bindings::xas_store(&mut state, ptr::null_mut()) };
     }
 }
 
@@ -210,40 +300,42 @@ pub(crate) unsafe fn clear(locked: &mut Locked<'_>, span: Window, sieve: &mut im
     let mapping = locked.mapping();
     let mut next = Some(span.first);
     while let Some(first) = next {
-        // SAFETY: The lock keeps the nodes, and a stretch is not used after a store.
+        // SAFETY: The lock keeps a node until a store leaves nothing after the slots emptied, and
+        // the stretch is not used after that.
         let Some(stretch) = (unsafe { Stretch::walk(mapping, Window { first, ..span }) }) else {
             return;
         };
         next = stretch.after;
-        let node = stretch.node;
-        // SAFETY: A whole stretch has a node, whose counts do not change under the lock.
-        let counts = (stretch.whole).then(|| unsafe { ((*node).count, (*node).nr_values) });
-        let only_values = counts.filter(|(all, values)| all == values);
-        if only_values.is_some_and(|(all, _)| sieve.values(stretch.pages(all.into()))) {
+        if (stretch.only_values()).is_some_and(|slots| sieve.values(stretch.extent.pages(slots))) {
             // SAFETY: The lock is held, and the node has nothing but values that were accepted.
-            unsafe { bindings::xa_delete_node(node, update_hook(mapping)) };
+            unsafe { bindings::xa_delete_node(stretch.node, update_hook(mapping)) };
             continue;
         }
 
-        let Run { slots, stopped_at } = first_run(&stretch, sieve);
-        if let Some(nth) = stopped_at {
-            next = Some(stretch.index(nth));
-        }
-        if slots.len() == SLOTS {
-            // SAFETY: The lock is held, and all entries of the node were accepted.
-            unsafe { bindings::xa_delete_node(node, update_hook(mapping)) };
-        } else if !slots.is_empty() {
-            let mut state = bindings::xa_state {
-                xa_node: node,
-                xa_shift: stretch.shift as u8,
-                xa_offset: (stretch.offset + slots.start) as u8,
-                xa_sibs: (slots.len() - 1) as u8,
-                xa_update: update_hook(mapping),
-                ..state(mapping, stretch.index(slots.start))
+        let (mut run, mut unseen) = (None::<Range<usize>>, stretch.counts().0);
+        for (slots, entry) in stretch.entries() {
+            unseen = unseen.saturating_sub(slots.len());
+            let goes = match entry {
+                Entry::Folio(folio) => sieve.folio(folio.as_ptr()),
+                Entry::Value(value) => sieve.value(value, stretch.extent.pages(slots.len())),
+                Entry::Detour => {
+                    next = Some(stretch.index(slots.start));
+                    break;
+                }
             };
-            // SAFETY: The lock is held. The state describes a range of the node's slots, as those
-            // of `xa_store_range()` do, in which is no child and no entry that was not accepted.
-            unsafe { bindings::xas_store(&mut state, ptr::null_mut()) };
+            if goes {
+                run = Some(run.map_or(slots.start, |run| run.start)..slots.end);
+            } else if let Some(run) = run.take() {
+                // SAFETY: The lock is held, the run has only accepted entries, and this one follows.
+                unsafe { stretch.empty(mapping, run) };
+            }
+            if unseen == 0 {
+                break;
+            }
+        }
+        if let Some(run) = run {
+            // SAFETY: The lock is held, the run has only accepted entries, and the stretch is done.
+            unsafe { stretch.empty(mapping, run) };
         }
     }
 }
@@ -252,50 +344,4 @@ pub(crate) unsafe fn clear(locked: &mut Locked<'_>, span: Window, sieve: &mut im
 #[inline(always)]
 fn update_hook(mapping: Mapping<'_>) -> bindings::xa_update_node_t {
     (!mapping.is_shmem()).then_some(bindings::workingset_update_node)
-}
-
-/// Slots of a stretch that one store can clear.
-struct Run {
-    /// They begin and end with an entry, unless there are none.
-    slots: Range<usize>,
-    /// The slot at which the search stopped, if not at the end of the stretch.
-    stopped_at: Option<usize>,
-}
-
-/// Offers entries to `sieve` until it refuses one after accepting one.
-#[inline(always)]
-fn first_run(stretch: &Stretch<'_>, sieve: &mut impl Sieve) -> Run {
-    let slots = stretch.slots;
-    let mut run = 0..0;
-    for (nth, slot) in slots.iter().enumerate() {
-        let goes = match slot.load() {
-            Entry::Folio(folio) => sieve.folio(folio),
-            Entry::Value(value) => {
-                let rest = slots.iter().skip(nth + 1);
-                let siblings = rest.take_while(|slot| slot.is_sibling()).count();
-                sieve.value(value, stretch.pages(1 + siblings))
-            }
-            Entry::Sibling if run.end == nth && !run.is_empty() => true,
-            Entry::Sibling | Entry::Empty => continue,
-            Entry::Detour => return stop(run, nth),
-        };
-        match (goes, run.is_empty()) {
-            (true, true) => run = nth..nth + 1,
-            (true, false) => run.end = nth + 1,
-            (false, true) => {}
-            (false, false) => return stop(run, nth),
-        }
-    }
-    Run {
-        slots: run,
-        stopped_at: None,
-    }
-}
-
-#[inline(always)]
-fn stop(slots: Range<usize>, nth: usize) -> Run {
-    Run {
-        slots,
-        stopped_at: Some(nth),
-    }
 }

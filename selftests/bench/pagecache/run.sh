@@ -8,4 +8,6 @@ echo 50 >/proc/sys/vm/dirty_background_ratio
 echo 90 >/proc/sys/vm/dirty_ratio
 mkfs.ext4 -q -b 4096 -i 16384 -E lazy_itable_init=0 /dev/ram0
 mount -t ext4 /dev/ram0 /scratch
+mkswap /dev/ram1 >/dev/null
+swapon /dev/ram1
 pagecache-bench /scratch

@@ -3,6 +3,7 @@
 //! What the guest programs for Linux's page cache share: the switch, and ways to fill a file.
 
 pub mod events;
+pub mod stats;
 
 use maplefs_selftests::{check, page, Map, MIB};
 use std::{
@@ -82,6 +83,15 @@ pub fn evict(map: &Map, bytes: Range<u64>) {
         let advised = map.advise(bytes.start, bytes.end - bytes.start, advice);
         advised.expect("madvise");
     }
+}
+
+/// Empties this processor's LRU queues, whose references keep a folio from being invalidated.
+pub fn drain_lru() {
+    let mut buffer = vec![0; 2 * page() as usize];
+    let page = aligned(&mut buffer);
+    // SAFETY: The page is this function's own, and keeps its contents.
+    check(unsafe { libc::madvise(page.as_mut_ptr().cast(), page.len(), libc::MADV_COLD) })
+        .expect("madvise");
 }
 
 /// Opens a file again, for direct I/O.

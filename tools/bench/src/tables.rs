@@ -221,12 +221,17 @@ const REMOVALS: &[(&str, f64)] = &[
     ("pagecache-tmpfs", 1.5),
     ("pagecache-clean", 1.25),
     ("pagecache-direct", 1.25),
+    ("pagecache-invalidate", 1.25),
+    ("pagecache-misses", 1.0),
+    ("pagecache-busy", 1.0),
+    ("pagecache-swap", 1.0),
     ("pagecache-dirty", 1.0),
     ("pagecache-mapped", 1.0),
     ("pagecache-written", 1.0),
     ("pagecache-large", 1.0),
     ("pagecache-sparse", 1.0),
     ("pagecache-small", 1.0),
+    ("pagecache-small-tmpfs", 1.0),
 ];
 
 const CALLS: &[(&str, f64)] = &[

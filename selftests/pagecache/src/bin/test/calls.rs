@@ -2,12 +2,17 @@
 
 //! Each way into the pipeline, and what it shows of itself.
 
-use crate::{skip_unless, subject::hold, Kind, Test};
+use crate::{
+    cgroup::{self, Cgroup},
+    skip_unless,
+    subject::hold,
+    Kind, Test,
+};
 use maplefs_selftests::{page, probe::Probe, punch, read, Map, Mount};
 use pagecache_selftests::{
     advise, aligned, counted, direct,
     events::{Event, XARRAY_LOCK},
-    evict, pin, set, switch, DEBUGFS,
+    evict, number, pin, set, switch, DEBUGFS,
 };
 use std::{
     fs::{self, File},
@@ -19,6 +24,12 @@ pub const TESTS: &[Test] = &[
     ("each_removal_takes_a_leaf_a_batch", Kind::SMALL, leaves),
     ("drop_caches_goes_through_it", Kind::EXT4, drop_caches),
     ("shadows_and_swap_go_in_batches", Kind::SMALL, values),
+    ("huge_folios_go_unless_they_are_cut", Kind::LARGE, huge),
+    (
+        "each_cgroup_gets_its_own_pages_back",
+        &[Kind::Tmpfs],
+        cgroups,
+    ),
     ("invalidation_leaves_what_is_in_use", Kind::EXT4, in_use),
     ("far_and_last_indices_go", &[Kind::Tmpfs], far),
     ("the_tracepoints_see_all", Kind::SMALL, tracepoints),
@@ -100,6 +111,46 @@ fn values(kind: Kind) {
     assert_eq!(Probe::open().invalidate(&file), 8);
     assert_eq!(census(&file).1, if kind.is_tmpfs() { 8 } else { 0 });
     assert_eq!(read(&file, 3 * page() - 1..3 * page() + 1), [3, 0]);
+}
+
+fn huge(kind: Kind) {
+    let mount = kind.mount();
+    let size = number("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size");
+    let (pages, before) = (size / page(), cgroup::machine());
+    pin();
+    switch(true);
+    let file = mount.create("file");
+    file.set_len(6 * size).unwrap();
+    file.write_all_at(&vec![7; 6 * size as usize], 0).unwrap();
+    file.sync_all().unwrap();
+    assert_eq!(census(&file), (6, 0));
+    evict(&Map::shared(&file, 6 * size), 2 * size..3 * size);
+    assert_eq!(census(&file).0, 5);
+
+    // The first and the fifth are cut, and are left to Linux.
+    let hole = size - 3 * page()..4 * size + page();
+    assert_eq!(counted(|| punch(&file, hole.clone())), [1, 2, pages]);
+    let mut expected = vec![7; 6 * size as usize];
+    expected[hole.start as usize..hole.end as usize].fill(0);
+    assert!(read(&file, 0..6 * size) == expected);
+
+    file.set_len(0).unwrap();
+    for (name, now) in cgroup::machine() {
+        assert!(!name.contains("huge") || now == before[&name], "{name}");
+    }
+}
+
+fn cgroups(kind: Kind) {
+    pin();
+    switch(true);
+    let (mount, before) = (kind.mount(), cgroup::machine());
+    let (file, payers) = (mount.create("file"), [Cgroup::new(), Cgroup::new()]);
+    for (payer, remainders) in payers.iter().zip([0..1, 1..3]) {
+        let indices = (0..PAGES).filter(|index| remainders.contains(&(index % 3)));
+        payer.run(|| indices.for_each(|index| file.write_all_at(b"x", index * page()).unwrap()));
+    }
+    assert_eq!(counted(|| file.set_len(0).unwrap()), [4, PAGES, 0]);
+    payers.iter().for_each(|payer| payer.assert_empty(&before));
 }
 
 fn in_use(kind: Kind) {

@@ -3,36 +3,16 @@
 //! A memory cgroup for one run, and the kernel's counters, read when they are exact.
 
 use maplefs_selftests::{page, tap};
-use pagecache_selftests::{number, set};
+use pagecache_selftests::{
+    drain_lru, number, set,
+    stats::{read, vmstat, Counters},
+};
 use std::{
-    collections::BTreeMap,
-    fs,
-    path::Path,
-    process, ptr, thread,
+    fs, process, ptr,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    thread,
     time::{Duration, Instant},
 };
-
-/// Counters by name.
-pub type Counters = BTreeMap<String, u64>;
-
-fn read(path: &str, names: &[&str]) -> Counters {
-    let text = fs::read_to_string(path).expect(path);
-    let lines = text.lines().filter_map(|line| line.split_once(' '));
-    lines
-        .filter(|(name, _)| names.contains(name))
-        .map(|(name, value)| (name.into(), value.parse().expect(name)))
-        .collect()
-}
-
-/// Those of `names` that `/proc/vmstat` has.
-pub fn vmstat(names: &[&str]) -> Counters {
-    // With one processor there is nothing to add up.
-    const REFRESH: &str = "/proc/sys/vm/stat_refresh";
-    if Path::new(REFRESH).exists() {
-        set(REFRESH, "1");
-    }
-    read("/proc/vmstat", names)
-}
 
 /// The machine's counters that removing an entry changes.
 pub fn machine() -> Counters {
@@ -59,7 +39,8 @@ fn flush() {
     // SAFETY: The kernel picks an unused address, and nothing else uses the mapping.
     unsafe {
         let start = libc::mmap(ptr::null_mut(), length, libc::PROT_WRITE, flags, -1, 0);
-        assert_eq!(libc::madvise(start, length, libc::MADV_COLD), 0);
+        assert_ne!(start, libc::MAP_FAILED);
+        drain_lru();
         libc::munmap(start, length);
     }
 }
@@ -69,7 +50,12 @@ pub struct Cgroup(String);
 
 impl Cgroup {
     pub fn new() -> Self {
-        let folder = format!("/sys/fs/cgroup/{}", process::id());
+        static MADE: AtomicU32 = AtomicU32::new(0);
+        let folder = format!(
+            "/sys/fs/cgroup/{}-{}",
+            process::id(),
+            MADE.fetch_add(1, Relaxed)
+        );
         fs::create_dir(&folder).expect("make a cgroup");
         Self(folder)
     }

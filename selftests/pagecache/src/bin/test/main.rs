@@ -26,6 +26,7 @@ enum Kind {
 impl Kind {
     const ALL: &[Self] = &[Self::Ext4, Self::Ext4Large, Self::Tmpfs, Self::TmpfsLarge];
     const SMALL: &[Self] = &[Self::Ext4, Self::Tmpfs];
+    const LARGE: &[Self] = &[Self::Ext4Large, Self::TmpfsLarge];
     const EXT4: &[Self] = &[Self::Ext4];
 
     fn is_large(self) -> bool {

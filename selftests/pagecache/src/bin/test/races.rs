@@ -10,7 +10,7 @@ use crate::{
 };
 use fastrand::Rng;
 use maplefs_selftests::{page, probe::Probe, shrink, Map, Mount};
-use pagecache_selftests::{advise, counters, evict, load_small, switch};
+use pagecache_selftests::{advise, counters, evict, load_small, stats::vmstat, switch};
 use std::{
     fs,
     os::unix::fs::FileExt,
@@ -20,6 +20,8 @@ use std::{
 };
 
 pub const TESTS: &[Test] = &[("removal_races_with_everything", Kind::ALL, race)];
+
+const MADV_COLLAPSE: i32 = 25;
 
 /// Makes a file of many nodes with one shadow or swap entry each, which is what the shadow
 /// shrinker looks for, and unlinks it.
@@ -52,7 +54,7 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
     let (map, probe) = (Map::shared(&file, max_size()), Probe::open());
     let pause = || thread::sleep(Duration::from_millis(20));
     // These fail past the end of the file, or for want of anything to reclaim.
-    let rivals: [&(dyn Fn(&mut Rng) + Sync); 7] = [
+    let rivals: [&(dyn Fn(&mut Rng) + Sync); 8] = [
         &|rng| {
             let pages = whole_pages(&some_bytes(rng, max_size()));
             let advice = [libc::MADV_POPULATE_READ, libc::MADV_POPULATE_WRITE][rng.usize(..2)];
@@ -86,20 +88,29 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
             pause();
         },
         &|rng| churn(mount, rng),
+        &|rng| {
+            // Advice for a part of a large folio splits it.
+            let at = rng.u64(..max_size() / page()) * page();
+            for advice in [libc::MADV_POPULATE_READ, libc::MADV_COLD] {
+                _ = map.advise(at, page(), advice);
+            }
+            if kind == Kind::TmpfsLarge && rng.u8(..8) == 0 {
+                _ = map.advise(0, max_size(), MADV_COLLAPSE);
+            }
+        },
     ];
 
-    // The race counts only once each of the rivals has been seen to work.
-    let evidence = match kind.is_tmpfs() {
-        true => ["pgmigrate_success", "pswpout"],
-        false => ["pgmigrate_success", "workingset_nodereclaim"],
-    };
+    // It goes on until the kernel has been seen to migrate, to swap or prune shadows, and to split.
+    let mut evidence = vec!["pgmigrate_success"];
+    evidence.push(if kind.is_tmpfs() {
+        "pswpout"
+    } else {
+        "workingset_nodereclaim"
+    });
+    evidence.extend(kind.is_large().then_some("thp_split_page"));
     let progress = || -> Vec<u64> {
-        let kernel = cgroup::vmstat(&evidence);
-        (evidence
-            .map(|name| kernel[name])
-            .into_iter()
-            .chain(counters()))
-        .collect()
+        let kernel = vmstat(&evidence).into_values();
+        kernel.chain(counters()).collect()
     };
     let (stop, before, start) = (AtomicBool::new(false), progress(), Instant::now());
     let all_moved = || progress().iter().zip(&before).all(|(now, then)| now > then);

@@ -5,7 +5,7 @@
 use crate::Kind;
 use fastrand::Rng;
 use maplefs_selftests::{check, page, probe::Probe, punch, read, Map, Mount, MIB};
-use pagecache_selftests::{advise, aligned, direct, evict};
+use pagecache_selftests::{advise, aligned, direct, drain_lru, evict};
 use std::{
     fs::{self, File},
     io::{self, PipeReader},
@@ -188,7 +188,11 @@ impl Subject {
                 self.model[bytes.start as usize..bytes.end as usize].fill(0);
             }
             Call::DontNeed => advise(&self.file, bytes.clone(), libc::POSIX_FADV_DONTNEED),
-            Call::Invalidate => result = probe.invalidate(&self.file).to_string(),
+            Call::Invalidate => {
+                // As its callers do. Otherwise the pipeline takes new pages that Linux misses.
+                drain_lru();
+                result = probe.invalidate(&self.file).to_string();
+            }
             Call::InvalidateHard => result = format!("{:?}", probe.invalidate_hard(&self.file)),
             Call::DirectWrite => {
                 let mut buffer = vec![fill; (pages.end - pages.start + page()) as usize];
