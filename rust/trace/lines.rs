@@ -85,6 +85,15 @@ impl Lines {
         }
     }
 
+    /// Puts the odd byte at which UTF-16 breaks off into the line, as it is.
+    pub(super) fn flush(&mut self, buffer: &mut [u8]) -> Step {
+        let odd = match &mut self.encoding {
+            Encoding::Utf16 { half, .. } => half.take(),
+            _ => None,
+        };
+        odd.map_or(Step::More, |byte| self.append(&[byte], buffer))
+    }
+
     fn append(&mut self, bytes: &[u8], buffer: &mut [u8]) -> Step {
         let after_return = mem::replace(&mut self.after_return, bytes == b"\r");
         match bytes {

@@ -140,6 +140,9 @@ impl<E: Env, B: DerefMut<Target = [u8]>> Replay<E, B> {
 
     /// Runs the line that the input has left without a newline, if there is one.
     pub fn finish(&mut self, console: &mut impl Console) -> Result<(), Stop> {
+        if let Step::TooLong = self.lines.flush(&mut self.buffer) {
+            return Err(self.refuse(Stop::LongLine, console));
+        }
         match self.lines.len {
             0 => Ok(()),
             _ => self.end_line(console),

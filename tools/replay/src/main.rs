@@ -47,7 +47,7 @@ impl Console for Terminal {
     fn report(&mut self, message: fmt::Arguments<'_>) {
         // Keeps both streams in order. If this fails, so will the last flush.
         let _ = self.out.flush();
-        eprintln!("{message}");
+        complain(message);
     }
 }
 
@@ -96,8 +96,13 @@ fn replay(path: &OsStr, dot: bool) -> Result<Status, Failure> {
     Ok(replay.status())
 }
 
+/// Where standard error takes nothing, the exit status still tells.
+fn complain(message: fmt::Arguments<'_>) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
 fn refuse(message: impl fmt::Display) -> ExitCode {
-    eprintln!("maple-replay: {message}");
+    complain(format_args!("maple-replay: {message}"));
     ExitCode::from(Status::Refused as u8)
 }
 
@@ -109,8 +114,10 @@ fn main() -> ExitCode {
             Some("--dot") => dot = true,
             Some("--") => paths.extend(arguments.by_ref()),
             Some("-h" | "--help") => {
-                println!("{USAGE}\n\n{HELP}");
-                return ExitCode::SUCCESS;
+                return match writeln!(io::stdout(), "{USAGE}\n\n{HELP}") {
+                    Ok(()) => ExitCode::SUCCESS,
+                    Err(error) => refuse(format_args!("cannot write: {error}")),
+                };
             }
             Some(option) if option.starts_with('-') && option != "-" => {
                 return refuse(format_args!("unknown option {option}\n{USAGE}"));

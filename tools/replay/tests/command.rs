@@ -173,6 +173,47 @@ fn a_drawing_has_every_entry_and_joins_every_node() {
 }
 
 #[test]
+fn a_trace_that_breaks_off_inside_a_character_is_refused() {
+    for trace in [&b"\xff"[..], b"\xfe", b"\xff\xfe\n\0c"] {
+        let (status, _, message) = replay(trace);
+        assert!(status == 2 && message.starts_with("line "), "{trace:?}");
+    }
+    assert_eq!(replay(b"\xff\xfe").0, 0);
+}
+
+/// The exit status of a shell's command, in which `$0` is the program.
+fn in_shell(command: &str) -> Option<i32> {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command, env!("CARGO_BIN_EXE_maple-replay")]);
+    shell.output().unwrap().status.code()
+}
+
+#[test]
+fn a_full_disk_leaves_the_exit_status_to_tell() {
+    for (command, status) in [
+        (r#"echo 'count => 1' | "$0" - 2>/dev/full"#, 1),
+        (r#"echo frob | "$0" - 2>/dev/full"#, 2),
+        (r#"echo count | "$0" - >/dev/full 2>&1"#, 2),
+        (r#""$0" --help >/dev/full"#, 2),
+    ] {
+        assert_eq!(in_shell(command), Some(status), "{command}");
+    }
+}
+
+#[test]
+fn a_tree_that_fits_in_memory_can_be_drawn() {
+    let limited = |kib: u32, option: &str| {
+        in_shell(&format!(
+            r#"ulimit -v {kib}; echo 'fill 100000 2 1' | "$0" {option} - >/dev/null"#
+        ))
+    };
+    let limits: Vec<_> = (0..1024).map(|step| step * 64).collect();
+    let least = limits[limits.partition_point(|&kib| limited(kib, "") != Some(0))];
+    assert_eq!(limited(least + 64, "--dot"), Some(0));
+    assert_eq!(limited(least - 512, "--dot"), Some(2));
+}
+
+#[test]
 #[ignore = "takes half a gigabyte; part of `make test-all`"]
 fn a_full_tree_refuses_only_what_would_add_an_entry() {
     let (status, _, message) = replay(format!(
