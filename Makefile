@@ -29,7 +29,7 @@ Housekeeping:
   make cache [CLEAR=1]           show or empty the cache of kernels
   make clean                     remove build/ and target/
 
-Variables:
+Variables, which a target refuses if it has no use for them:
   ARCH=x86_64|powerpc|um  FLAVOR=stock|debug|dropin|debug-dropin
   CONFIG='FILE…'   your own fragments of kernel options, over the flavour's
   ONLY='FOLDER…'   the modules to build: samples, selftests, a folder in them, or rust for none.
@@ -43,6 +43,11 @@ Variables:
   KSRC=DIR         your own Linux 7.3 source, which is copied and left unchanged
   MAPLE_RS_CACHE=DIR  where kernels are kept (~/.cache/maple-rs)
 endef
+
+# The tools refuse a variable of the command line that no goal uses. Those of a calling make are its own.
+given := $(foreach name,$(.VARIABLES),$(if $(findstring command,$(origin $(name))),$(name)))
+export MAPLE_RS_GIVEN := $(if $(filter 0,$(MAKELEVEL)),$(given))
+export MAPLE_RS_GOALS := $(MAKECMDGOALS)
 
 include scripts/kernel.mk
 
@@ -58,10 +63,14 @@ override SHARE := $(value SHARE)
 export CMD FILES TRACE CONFIG SHARE
 
 bench_goals := run bench bench-report bench-docs profile
-runner_goals := test test-all test-debian replay exec shell paths gdb lint doc rust-analyzer dist cache
-.PHONY: torture modules modules_install kernel-rust-analyzer help clean $(runner_goals) $(bench_goals)
+runner_goals := test test-all test-debian torture replay exec shell paths gdb lint doc rust-analyzer dist cache
+.PHONY: modules modules_install kernel-rust-analyzer help clean $(runner_goals) $(bench_goals)
+
+# Without a goal, these would be dropped and the modules built for the running kernel.
+misplaced := $(if $(MAKECMDGOALS),,$(filter FLAVOR FLAVOUR CONFIG FILTER CMD,$(MAPLE_RS_GIVEN)))
 
 modules:
+	$(if $(misplaced),$(error $(misplaced) needs a target, such as test or exec; see `make help`))
 	@$(check_kernel)
 	$(if $(call config,KUNIT)$(ONLY),,@echo 'note: the selftests that need CONFIG_KUNIT=y are left out' >&2)
 	+@$(kbuild) modules
@@ -80,10 +89,6 @@ kernel-rust-analyzer:
 
 $(runner_goals):
 	@scripts/tool.sh maple-runner $@
-
-torture:
-	@FILTER=torture ARCH=$(or $(ARCH),x86_64) TIMEOUT=$$(($(or $(MINUTES),1) * 60 + 900)) \
-		scripts/tool.sh maple-runner test
 
 $(bench_goals):
 	@scripts/tool.sh maple-bench $@

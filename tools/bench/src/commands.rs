@@ -124,6 +124,7 @@ pub fn bench() -> Result<()> {
         note("skipping the kvm meter, since KVM does not boot a guest here");
     }
     let (results, errors) = measure::run(&jobs, &machines, &options);
+    maple_runner::interrupt::check()?;
     if results.0.is_empty() {
         fail_on(errors)?;
         bail!("none of these implementations runs these workloads");

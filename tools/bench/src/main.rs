@@ -18,6 +18,7 @@ use anyhow::{bail, Result};
 use std::process::ExitCode;
 
 fn run(command: &str) -> Result<()> {
+    maple_runner::usage::check(command)?;
     match command {
         "run" => maple_runner::init().and_then(|()| commands::run()),
         "bench" => maple_runner::init().and_then(|()| commands::bench()),

@@ -18,12 +18,14 @@
 
 pub mod commands;
 pub mod guest;
+pub mod interrupt;
 pub mod machine;
 pub mod process;
 pub mod settings;
 pub mod setup;
 pub mod target;
 pub mod test;
+pub mod usage;
 
 pub use guest::{kvm_works, Accel, Guest, Outcome};
 pub use machine::Machine;

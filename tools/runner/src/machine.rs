@@ -39,7 +39,7 @@ impl Machine {
         note(&format!("building the modules for {target}"));
         kbuild(&kernel, &modules)
             .arg(format!("ONLY={}", only.join(" ")))
-            .run()?;
+            .run_filtered(worth_showing())?;
 
         let root = TempDir::new_in(build_folder("guests")?)?;
         let busybox = programs::get("busybox", &kernel)?;
@@ -97,6 +97,20 @@ pub fn kbuild(kernel: &Kernel, output: &Path) -> Command {
     command
 }
 
+/// Passes the lines of a build's messages, but for rustc's warnings about the target features that
+/// powerpc's kernel turns off. They come for each crate, and no flag silences them alone.
+pub(crate) fn worth_showing() -> impl FnMut(&str) -> bool + Send {
+    let mut hiding = false;
+    move |line| {
+        let warning = line.strip_prefix("warning: ").unwrap_or_default();
+        let goes_on = line.is_empty() || line.starts_with("  |") || line.starts_with("  = ");
+        hiding = warning.contains("feature specified for `-Ctarget-feature`")
+            || warning.ends_with(" warnings emitted")
+            || (hiding && goes_on);
+        !hiding
+    }
+}
+
 /// The modules of the last build in `folder`, relative to it.
 fn built_modules(folder: &Path) -> Vec<PathBuf> {
     let order = read_lossy(folder.join("modules.order"));
@@ -121,4 +135,18 @@ fn install_modules(kernel: &Kernel, ours: &Path, root: &Path) -> Result<()> {
         fs::remove_file(index)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_warnings_about_target_features_are_hidden() {
+        let real = "warning: unused variable: `x`\n --> a.rs:1:1\n  |\n  = note: on by default\n";
+        let noise = "warning: unstable feature specified for `-Ctarget-feature`: `vsx`\n  |\n  \
+                     = note: this feature is not stably supported\n\n";
+        let messages = format!("{noise}{real}\n{noise}warning: 3 warnings emitted\n\nerror: b");
+        let mut keep = super::worth_showing();
+        let shown: Vec<_> = messages.lines().filter(|line| keep(line)).collect();
+        assert_eq!(shown.join("\n"), format!("{real}\nerror: b"));
+    }
 }

@@ -3,10 +3,12 @@
 //! Runs the make target that is its argument. Make's variables come in the environment.
 
 use anyhow::{bail, Result};
-use maple_runner::{commands, test};
+use maple_runner::{commands, interrupt, test, usage};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 fn run(command: &str) -> Result<u8> {
+    usage::check(command)?;
     match command {
         "cache" => return commands::cache(),
         "dist" => return commands::dist(),
@@ -23,6 +25,7 @@ fn run(command: &str) -> Result<u8> {
         "rust-analyzer" => commands::rust_analyzer(),
         "test" => test::run(test::Tier::Quick),
         "test-all" => test::run(test::Tier::All),
+        "torture" => test::torture(),
         "test-debian" => commands::test_debian(),
         _ => bail!("unknown command `{command}`; see `make help`"),
     }
@@ -30,8 +33,10 @@ fn run(command: &str) -> Result<u8> {
 
 fn main() -> ExitCode {
     let command = std::env::args().nth(1).unwrap_or_default();
-    ExitCode::from(run(&command).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+    let status = run(&command).unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "error: {error:#}");
         1
-    }))
+    });
+    interrupt::resume();
+    ExitCode::from(status)
 }

@@ -2,12 +2,13 @@
 
 //! Running other programs, without letting them write to standard output, which is for results.
 
+use crate::interrupt;
 use anyhow::{bail, ensure, Context, Result};
 use std::fs::{self, File};
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 /// Makes a [`Command`] from a program and its arguments, which may be of different types.
 #[macro_export]
@@ -24,6 +25,8 @@ macro_rules! cmd {
 pub trait Run {
     /// Shows all its output on standard error.
     fn run(&mut self) -> Result<()>;
+    /// The same, but of its standard error only the lines that `keep` passes.
+    fn run_filtered(&mut self, keep: impl FnMut(&str) -> bool + Send) -> Result<()>;
     /// Returns its standard output, trimmed. Its standard error shows only in a failure.
     fn read(&mut self) -> Result<String>;
     /// Shows progress under `label`, and the end of its output only in a failure.
@@ -32,14 +35,34 @@ pub trait Run {
 
 impl Run for Command {
     fn run(&mut self) -> Result<()> {
-        let status = self.stdout(io::stderr()).status();
-        let status = status.with_context(|| cannot_start(self))?;
+        let child = self.stdout(io::stderr()).spawn();
+        let status = interrupt::wait(&mut child.with_context(|| cannot_start(self))?, || ())?;
+        ensure!(status.success(), "`{}` failed", describe(self));
+        Ok(())
+    }
+
+    fn run_filtered(&mut self, mut keep: impl FnMut(&str) -> bool + Send) -> Result<()> {
+        let child = self.stdout(io::stderr()).stderr(Stdio::piped()).spawn();
+        let mut child = child.with_context(|| cannot_start(self))?;
+        let errors = BufReader::new(child.stderr.take().context("no standard error")?);
+        let status = std::thread::scope(|scope| {
+            scope.spawn(move || {
+                for line in errors.split(b'\n').map_while(Result::ok) {
+                    let line = String::from_utf8_lossy(&line);
+                    if keep(&line) {
+                        let _ = writeln!(io::stderr(), "{line}");
+                    }
+                }
+            });
+            interrupt::wait(&mut child, || ())
+        })?;
         ensure!(status.success(), "`{}` failed", describe(self));
         Ok(())
     }
 
     fn read(&mut self) -> Result<String> {
         let output = self.output().with_context(|| cannot_start(self))?;
+        interrupt::check()?;
         let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
         if !output.status.success() {
             let said = text(&output.stdout) + "\n" + &text(&output.stderr);
@@ -55,12 +78,7 @@ impl Run for Command {
         self.stdout(file.try_clone()?).stderr(file);
         let mut child = self.spawn().with_context(|| cannot_start(self))?;
         let mut progress = Progress::new(label);
-        let status = loop {
-            match child.try_wait()? {
-                Some(status) => break status,
-                None => progress.tick(log.path()),
-            }
-        };
+        let status = interrupt::wait(&mut child, || progress.tick(log.path()))?;
         drop(progress);
         ensure!(
             status.success(),
@@ -91,7 +109,6 @@ impl Progress {
     }
 
     fn tick(&mut self, log: &Path) {
-        std::thread::sleep(Duration::from_millis(100));
         if self.shown.elapsed().as_secs() < if self.terminal { 1 } else { 30 } {
             return;
         }
@@ -134,7 +151,12 @@ fn cannot_start(command: &Command) -> String {
 
 /// Tells the user what is going on.
 pub fn note(message: &str) {
-    eprintln!("==> {message}");
+    let _ = writeln!(io::stderr(), "==> {message}");
+}
+
+/// Prints a line of results.
+pub fn print(line: impl std::fmt::Display) -> Result<()> {
+    writeln!(io::stdout(), "{line}").context("cannot write the output")
 }
 
 /// The last `count` lines of `text`.

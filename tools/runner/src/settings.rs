@@ -2,7 +2,7 @@
 
 //! Make's variables, which reach the runner through the environment.
 
-use anyhow::{anyhow, Result};
+use anyhow::{anyhow, bail, Result};
 use std::{fmt::Display, str::FromStr};
 
 /// A variable's value, unless it is unset or empty.
@@ -22,9 +22,35 @@ pub fn words(name: &str) -> Result<Vec<String>> {
     shlex::split(&text).ok_or_else(|| anyhow!("{name}={text}: a quote is not closed"))
 }
 
-/// Whether a variable is set to anything but 0.
+/// The variables that were given on make's command line, and not in the environment.
+pub fn given() -> Vec<String> {
+    let names = get("MAPLE_RS_GIVEN").unwrap_or_default();
+    let names = names.split_whitespace().filter(|name| get(name).is_some());
+    names.map(str::to_owned).collect()
+}
+
+/// Whether a variable says yes.
 pub fn flag(name: &str) -> bool {
-    get(name).is_some_and(|value| value != "0")
+    get(name).and_then(|text| truth(&text)) == Some(true)
+}
+
+fn truth(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "y" | "yes" | "on" | "true" => Some(true),
+        "n" | "no" | "off" | "false" => Some(false),
+        number => number.parse::<u64>().ok().map(|number| number != 0),
+    }
+}
+
+/// Leaves a flag as `1` or unset, which is what scripts and kbuild understand.
+pub(crate) fn settle_flag(name: &str) -> Result<()> {
+    let text = get(name).unwrap_or("0".into());
+    match truth(&text) {
+        Some(true) => std::env::set_var(name, "1"),
+        Some(false) => std::env::remove_var(name),
+        None => bail!("{name}={text}: expected 1 or 0, or yes or no"),
+    }
+    Ok(())
 }
 
 /// Halves the dollar signs of a command that was escaped for make.

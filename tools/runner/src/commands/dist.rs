@@ -3,14 +3,14 @@
 //! `make dist`: a tarball of the source.
 
 use crate::cmd;
-use crate::process::{read_lossy, Run};
+use crate::process::{print, read_lossy, Run};
 use crate::setup::build_folder;
 use anyhow::{ensure, Context, Result};
 use std::path::{Path, PathBuf};
 
 /// Writes the tarball, and prints its path.
 pub fn dist() -> Result<u8> {
-    println!("{}", tarball()?.display());
+    print(tarball()?.display())?;
     Ok(0)
 }
 

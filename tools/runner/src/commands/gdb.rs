@@ -33,8 +33,8 @@ pub fn gdb() -> Result<u8> {
     };
     packages::need(&[(gdb, gdb)])?;
     env::set_var("DEBUG_INFO", "1");
-    let machine = Machine::from_settings()?;
     let mut guest = Guest::from_settings("gdb")?;
+    let machine = Machine::from_settings()?;
     guest.accel = Accel::Tcg;
     guest.cmdline.push("nokaslr".into());
     let command = settings::get("CMD").unwrap_or("while sleep 60; do :; done".into());

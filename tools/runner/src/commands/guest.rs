@@ -55,7 +55,12 @@ pub fn replay() -> Result<u8> {
 
     let mut guest = Guest::from_settings("replay")?;
     guest.memory = settings::parse("MEMORY")?.unwrap_or(2048);
-    guest.files = vec!["samples/device/replay.sh".into(), copy];
-    let machine = Machine::build(Target::from_settings()?, &["device"])?;
+    guest
+        .files
+        .extend(["samples/device/replay.sh".into(), copy]);
+    let mut only = settings::words("ONLY")?;
+    only.push("device".into());
+    let only: Vec<_> = only.iter().map(String::as_str).collect();
+    let machine = Machine::build(Target::from_settings()?, &only)?;
     guest.run(&machine, "sh replay.sh trace")?.status()
 }

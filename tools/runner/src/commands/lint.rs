@@ -3,7 +3,7 @@
 //! `make lint`.
 
 use super::dist::project_files;
-use crate::machine::kbuild;
+use crate::machine::{kbuild, worth_showing};
 use crate::process::{file_name, note, read_lossy, Run};
 use crate::setup::{build_folder, packages};
 use crate::{cmd, Kernel, Target};
@@ -25,7 +25,9 @@ pub fn lint() -> Result<u8> {
         let kernel = Kernel::get(Target::from_settings()?)?;
         let output = build_folder(&format!("lint-{}", file_name(&kernel.folder)))?;
         let strict = ["-k", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings", "KCFLAGS=-Werror"];
-        kbuild(&kernel, &output).args(strict).run()
+        kbuild(&kernel, &output)
+            .args(strict)
+            .run_filtered(worth_showing())
     };
     let licensed = || {
         let sources = ending(&[

@@ -16,16 +16,16 @@ pub use guest::{exec, replay, shell};
 pub use lint::lint;
 pub use reference::{doc, rust_analyzer};
 
-use crate::{settings, setup::cache, Machine};
+use crate::{process::print, settings, setup::cache, Machine};
 use anyhow::Result;
 
 /// `make paths`: prints the assignments with which a shell builds other modules.
 pub fn paths() -> Result<u8> {
     let paths = Machine::from_settings()?.paths();
     for (name, value) in &paths {
-        println!("{name}={}", shlex::try_quote(value)?);
+        print(format!("{name}={}", shlex::try_quote(value)?))?;
     }
-    println!("export {}", paths.map(|(name, _)| name).join(" "));
+    print(format!("export {}", paths.map(|(name, _)| name).join(" ")))?;
     Ok(0)
 }
 

@@ -2,8 +2,8 @@
 
 //! The targets for reading the code: `doc` and `rust-analyzer`.
 
-use crate::machine::kbuild;
-use crate::process::Run;
+use crate::machine::{kbuild, worth_showing};
+use crate::process::{print, Run};
 use crate::setup::{build_folder, packages};
 use crate::{cmd, Machine, Target};
 use anyhow::Result;
@@ -15,13 +15,13 @@ pub fn doc() -> Result<u8> {
     let mut kernel = kbuild(&machine.kernel, &machine.modules);
     kernel
         .args(["ONLY=rust", &format!("DOC={}/kernel", output.display())])
-        .run()?;
+        .run_filtered(worth_showing())?;
     cmd!("cargo", "doc", "--quiet", "--no-deps", "--package=maple-rs")
         .env("CARGO_TARGET_DIR", output.join("host"))
         .env("RUSTDOCFLAGS", "-Dwarnings")
         .run()?;
     for pages in ["kernel", "host/doc"] {
-        println!("{}/{pages}/maple_rs/index.html", output.display());
+        print(output.join(pages).join("maple_rs/index.html").display())?;
     }
     Ok(0)
 }
@@ -34,6 +34,6 @@ pub fn rust_analyzer() -> Result<u8> {
         .arg("kernel-rust-analyzer")
         .run()?;
     cmd!("python3", "scripts/rust-analyzer.py", machine.modules).run()?;
-    println!("rust-project.json");
+    print("rust-project.json")?;
     Ok(0)
 }

@@ -24,13 +24,17 @@ impl Folders {
             Some("host") => true,
             Some(other) => bail!("ROOT={other}: expected `host`, or nothing for busybox"),
         };
+        let share = Self::share_from_settings()?;
+        Ok(Self { host_root, share })
+    }
+
+    pub(super) fn share_from_settings() -> Result<Option<PathBuf>> {
         let folder = |name: String| {
             let path = fs::canonicalize(&name).with_context(|| format!("SHARE={name}"))?;
             ensure!(path.is_dir(), "SHARE={name}: this is not a folder");
             Ok(path)
         };
-        let share = settings::get("SHARE").map(folder).transpose()?;
-        Ok(Self { host_root, share })
+        settings::get("SHARE").map(folder).transpose()
     }
 
     /// Fails if a guest of `arch` cannot have them.

@@ -11,11 +11,12 @@ mod watch;
 pub use folders::Folders;
 pub use outcome::Outcome;
 
-use crate::process::{note, read_lossy, Run};
-use crate::setup::{build_folder, cache, packages};
-use crate::{cmd, settings, Arch, Machine, Target};
-use anyhow::{Context, Result};
+use crate::process::{file_name, note, read_lossy, Run};
+use crate::setup::{build_folder, cache, options, packages, programs};
+use crate::{cmd, interrupt, settings, Arch, Machine, Target};
+use anyhow::{ensure, Context, Result};
 use emulator::Link;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::{process::Command, time::Duration};
@@ -95,33 +96,52 @@ impl Default for Guest {
 }
 
 impl Guest {
-    /// The guest that make's variables describe.
+    /// The guest that make's variables describe, for the kernel that they describe.
     pub fn from_settings(name: &str) -> Result<Self> {
-        let default = Self::default();
-        let timeout = settings::parse("TIMEOUT")?.map(Duration::from_secs);
-        let files: Vec<_> = settings::words("FILES")?
-            .iter()
-            .map(PathBuf::from)
-            .collect();
-        for file in &files {
-            fs::metadata(file).with_context(|| format!("FILES: {}", file.display()))?;
-        }
-        let folders = Folders::from_settings()?;
-        folders.check(Target::from_settings()?.arch)?;
-        Ok(Self {
+        let guest = Self {
             name: name.into(),
-            cpus: settings::parse("CPUS")?.unwrap_or(default.cpus),
-            memory: settings::parse("MEMORY")?.unwrap_or(default.memory),
-            disk: settings::parse("DISK")?,
-            cmdline: settings::words("CMDLINE")?,
-            allow: settings::get("ALLOW").into_iter().collect(),
-            files,
-            folders,
-            programs: settings::words("PROGRAMS")?,
-            timeout: timeout.unwrap_or(default.timeout),
+            folders: Folders::from_settings()?,
             echo: true,
-            ..default
-        })
+            ..Self::default()
+        };
+        guest.with_settings(Target::from_settings()?, &options::chosen_fragments()?)
+    }
+
+    /// This guest, changed by those of make's variables that are set. It fails, without building a
+    /// kernel, if the one for `target` with `fragments` could not boot it.
+    pub fn with_settings(mut self, target: Target, fragments: &[PathBuf]) -> Result<Self> {
+        if let Some(cpus) = settings::parse("CPUS")? {
+            let most = options::most_cpus(target, fragments)?.unwrap_or(cpus);
+            ensure!(
+                cpus <= most,
+                "CPUS={cpus}: Linux for {target} uses at most {most}"
+            );
+            self.cpus = cpus;
+        }
+        self.memory = settings::parse("MEMORY")?.unwrap_or(self.memory);
+        self.disk = settings::parse("DISK")?.or(self.disk);
+        let timeout = settings::parse("TIMEOUT")?.map(Duration::from_secs);
+        self.timeout = timeout.unwrap_or(self.timeout);
+        self.cmdline.extend(settings::words("CMDLINE")?);
+        self.allow.extend(settings::get("ALLOW"));
+        self.folders.share = Folders::share_from_settings()?.or(self.folders.share);
+        self.folders.check(target.arch)?;
+        for file in settings::words("FILES")? {
+            fs::metadata(&file).with_context(|| format!("FILES: {file}"))?;
+            self.files.push(file.into());
+        }
+        let mut names = BTreeSet::new();
+        for name in self.files.iter().map(|file| file_name(file)) {
+            ensure!(
+                names.insert(name.clone()),
+                "two of the guest's files are called {name}"
+            );
+        }
+        for name in settings::words("PROGRAMS")? {
+            programs::for_arch(&name, target.arch).with_context(|| format!("PROGRAMS: {name}"))?;
+            self.programs.push(name);
+        }
+        Ok(self)
     }
 
     /// Boots, and runs `script` with busybox's shell. An error means that it could not be tried;
@@ -132,7 +152,12 @@ impl Guest {
         let log =
             build_folder("logs")?.join(format!("{}-{}.log", machine.kernel.target, self.name));
         let outcome = watch::watch(self, emulator, folder.path())?;
-        fs::write(&log, &outcome.log)?;
+        fs::write(&log, &outcome.log).with_context(|| format!("cannot write {log:?}"))?;
+        ensure!(
+            !interrupt::happened(),
+            "interrupted; the kernel's log is in {}",
+            log.display()
+        );
         Ok(Outcome {
             log_file: Some(log),
             ..outcome
@@ -143,7 +168,8 @@ impl Guest {
     pub fn interact(&self, machine: &Machine) -> Result<Outcome> {
         let folder = TempDir::new_in(build_folder("guests")?)?;
         let mut emulator = self.prepare(machine, None, folder.path(), Link::Terminal)?;
-        let status = emulator.status().context("cannot start the guest")?;
+        let mut emulator = emulator.spawn().context("cannot start the guest")?;
+        let status = interrupt::wait(&mut emulator, || ())?;
         let log = read_lossy(folder.path().join(emulator::CONSOLE));
         let mut outcome = Outcome::from_log(&log, &self.allow);
         // Whoever sits at the console may end it in any way.

@@ -5,7 +5,7 @@
 use super::outcome::is_complaint;
 use super::{emulator::STREAMS, Guest, Outcome};
 use crate::process::{read_lossy, tail};
-use crate::settings;
+use crate::{interrupt, settings};
 use anyhow::{Context, Result};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -23,11 +23,16 @@ pub(super) fn watch(guest: &Guest, mut emulator: Command, folder: &Path) -> Resu
     File::create(&stdout)?;
     File::create(&stderr)?;
     let mut streams = [File::open(&stdout)?, File::open(&stderr)?];
+    let unwritten = OnceLock::new();
     let mut echo = || {
         if guest.echo {
+            let out = io::copy(&mut streams[0], &mut io::stdout()).and(io::stdout().flush());
+            let err = io::copy(&mut streams[1], &mut io::stderr()).map(drop);
             // A reader that has gone away, such as `head`, is no reason to stop the guest.
-            let _ = io::copy(&mut streams[0], &mut io::stdout()).and(io::stdout().flush());
-            let _ = io::copy(&mut streams[1], &mut io::stderr());
+            let mut errors = [out, err].into_iter().filter_map(Result::err);
+            if let Some(error) = errors.find(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+                unwritten.get_or_init(|| error);
+            }
         }
     };
 
@@ -41,7 +46,8 @@ pub(super) fn watch(guest: &Guest, mut emulator: Command, folder: &Path) -> Resu
         let said_enough = complained
             .get()
             .is_some_and(|at: &Instant| at.elapsed() > LAST_WORDS);
-        said_enough || start.elapsed() > guest.timeout
+        let pointless = interrupt::happened() || unwritten.get().is_some();
+        said_enough || pointless || start.elapsed() > guest.timeout
     };
 
     let mut log = String::new();
@@ -52,7 +58,9 @@ pub(super) fn watch(guest: &Guest, mut emulator: Command, folder: &Path) -> Resu
     echo();
 
     let mut outcome = Outcome::from_log(&(read_lossy(errors) + &log), &guest.allow);
-    if stopped && outcome.fault.is_none() {
+    if let Some(error) = unwritten.get() {
+        outcome.fault = Some(format!("cannot write the guest's output: {error}"));
+    } else if stopped && outcome.fault.is_none() {
         let (limit, last) = (guest.timeout.as_secs(), tail(&outcome.log, 25));
         outcome.fault = Some(format!(
             "the guest hung: no end after {limit} s (TIMEOUT):\n{last}"

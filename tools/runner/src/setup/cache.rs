@@ -5,7 +5,7 @@
 //! An entry is a folder. `NAME.lock` beside it is held while it is made, and `NAME.done` appears
 //! last, so that interrupted work is never taken for finished.
 
-use crate::process::{file_name, list, note, Run};
+use crate::process::{file_name, list, note, print, Run};
 use crate::{cmd, settings};
 use anyhow::{Context, Result};
 use rustix::fs::{flock, FlockOperation};
@@ -126,13 +126,13 @@ pub fn forget(unwanted: impl Fn(&str) -> bool) -> Result<()> {
 
 /// Prints the cache's folder, and each entry with its size.
 pub fn show() -> Result<()> {
-    println!("{}", folder()?.display());
+    print(folder()?.display())?;
     for entry in entries()? {
         let usage = cmd!("du", "-shH", entry).read()?;
         let size = usage.split('\t').next().unwrap_or_default();
         let finished = beside(&entry, ".done").exists();
         let state = if finished { "" } else { " (unfinished)" };
-        println!("{size:>6}  {}{state}", file_name(&entry));
+        print(format!("{size:>6}  {}{state}", file_name(&entry)))?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@
 
 use super::{cache, packages, source::Source};
 use crate::process::{make, Run};
-use crate::{cmd, Kernel};
+use crate::{cmd, Arch};
 use anyhow::Result;
 use std::{fs, path::PathBuf};
 
@@ -23,8 +23,8 @@ const PROGRAMS: &[&str] = &[
 ];
 
 /// Returns a folder whose `mm-selftests` holds the programs.
-pub(super) fn get(kernel: &Kernel) -> Result<PathBuf> {
-    let (arch, source) = (kernel.target.arch, Source::get()?);
+pub(super) fn get(arch: Arch) -> Result<PathBuf> {
+    let source = Source::get()?;
     packages::need_gcc(arch)?;
     let key = cache::key([source.key, PROGRAMS.join(" ")]);
     cache::fresh_entry(&format!("mm-selftests-{}-{key}", arch.debian()), |root| {
@@ -33,7 +33,7 @@ pub(super) fn get(kernel: &Kernel) -> Result<PathBuf> {
         let mut install = make();
         install.arg("-C").arg(&source.folder).arg("headers");
         install.arg(format!("O={}", headers.path().display()));
-        install.args((arch == crate::Arch::Powerpc).then_some("ARCH=powerpc"));
+        install.args((arch == Arch::Powerpc).then_some("ARCH=powerpc"));
         install.step(&format!("making the kernel's headers for {arch}"))?;
 
         let output = root.join("mm-selftests");

@@ -14,7 +14,7 @@ pub mod programs;
 pub mod source;
 mod tree;
 
-use crate::{cmd, process::Run};
+use crate::{cmd, interrupt, process::Run};
 use anyhow::{Context, Result};
 use std::path::{Path, PathBuf};
 use std::{env, fs, os::unix::fs::symlink};
@@ -24,12 +24,8 @@ const BINDGEN: &str = "0.72.1";
 /// Enters the project's top folder, installs the compilers if need be, and puts them on the
 /// `PATH`. Call it first, before any thread starts.
 pub fn init() -> Result<()> {
-    let here = env::current_dir()?;
-    let is_top = |folder: &&Path| folder.join("configs/common.config").exists();
-    let top = here.ancestors().find(is_top);
-    let top = top.context("run this inside the project's folder")?;
-    env::set_current_dir(top)?;
-    env::set_var("MAPLE_RS", top);
+    enter_project()?;
+    env::set_var("MAPLE_RS", env::current_dir()?);
 
     // The calling make's flags and variables are not meant for the kernel's build.
     for name in ["MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES"] {
@@ -38,6 +34,7 @@ pub fn init() -> Result<()> {
     env::set_var("LLVM", "1");
     extend_path(&[], &["/usr/sbin".into(), "/sbin".into()])?;
 
+    interrupt::catch()?;
     cache::hold()?;
     packages::need(packages::COMPILERS)?;
     if packages::have_apt() {
@@ -49,6 +46,15 @@ pub fn init() -> Result<()> {
             .step("building bindgen (2 minutes)")
     })?;
     extend_path(&[bindgen.join("bin")], &[])
+}
+
+pub(crate) fn enter_project() -> Result<()> {
+    let here = env::current_dir()?;
+    let is_top = |folder: &&Path| folder.join("configs/common.config").exists();
+    let top = here.ancestors().find(is_top);
+    Ok(env::set_current_dir(
+        top.context("run this inside the project's folder")?,
+    )?)
 }
 
 /// A folder of links to Debian's Rust, to go ahead of rustup's, which may lack `rust-src`.

@@ -163,6 +163,24 @@ pub fn chosen_fragments() -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
+/// How many processors the kernel for `target` with `fragments` can use, unless Kconfig decides.
+pub(crate) fn most_cpus(target: Target, fragments: &[PathBuf]) -> Result<Option<u32>> {
+    let mut options = Options::of(target)?;
+    options.extend(Options::read(fragments)?);
+    let value = |name| {
+        options
+            .0
+            .iter()
+            .find(|one| one.name == name)?
+            .value
+            .as_ref()
+    };
+    Ok(match value("CONFIG_SMP") {
+        Some(_) => value("CONFIG_NR_CPUS").and_then(|count| count.parse().ok()),
+        None => Some(1),
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -15,26 +15,29 @@ const FSX: &str = "0.3.2";
 /// Gets a program for a kernel's guests. The result is a file for their `/bin`, or a folder
 /// to lay over their root.
 pub fn get(name: &str, kernel: &Kernel) -> Result<PathBuf> {
-    let arch = kernel.target.arch;
+    for_arch(name, kernel.target.arch)
+}
+
+/// Like [`get`], before there is a kernel.
+pub fn for_arch(name: &str, arch: Arch) -> Result<PathBuf> {
     match name {
         "busybox" => from_debian("busybox-static", None, name, arch),
         "fio" | "stress-ng" => from_debian(name, None, name, arch),
         "mkfs.btrfs" => from_debian("btrfs-progs", None, name, arch),
         "mkfs.ext4" => from_debian("e2fsprogs", None, name, arch),
         "mkfs.xfs" => from_debian("xfsprogs", None, name, arch),
-        "stress-ng-trixie" => newer_stress_ng(kernel),
+        "stress-ng-trixie" => newer_stress_ng(arch),
         "fsx" => from_crate(name, FSX, arch),
-        "mm-selftests" => super::mm_selftests::get(kernel),
+        "mm-selftests" => super::mm_selftests::get(arch),
         _ => from_workspace(name, arch),
     }
 }
 
 /// Debian 12's stress-ng has no vma stressor. Where the mirror lacks a newer one, the test of that
 /// stressor says that it was skipped.
-fn newer_stress_ng(kernel: &Kernel) -> Result<PathBuf> {
+fn newer_stress_ng(arch: Arch) -> Result<PathBuf> {
     static LACKING: Mutex<Vec<Arch>> = Mutex::new(Vec::new());
 
-    let arch = kernel.target.arch;
     let mut lacking = LACKING.lock().unwrap_or_else(PoisonError::into_inner);
     if !lacking.contains(&arch) {
         if let Ok(folder) = from_debian("stress-ng", Some("trixie"), "stress-ng", arch) {
@@ -43,7 +46,7 @@ fn newer_stress_ng(kernel: &Kernel) -> Result<PathBuf> {
         note("the mirror lacks trixie's stress-ng; taking this release's");
         lacking.push(arch);
     }
-    get("stress-ng", kernel)
+    for_arch("stress-ng", arch)
 }
 
 fn triple(arch: Arch) -> String {

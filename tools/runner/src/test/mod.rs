@@ -2,17 +2,20 @@
 
 //! `make test` and `make test-all`: the host's tests, then each suite in a guest of its own.
 
+mod filter;
 mod plan;
 mod results;
 mod suite;
 
-use crate::process::{note, processors, tail};
+use crate::process::{note, print, processors, read_lossy, tail};
 use crate::setup::{options::chosen_fragments, programs};
-use crate::{cmd, settings, Kernel, Machine};
+use crate::{cmd, interrupt, settings, Arch, Guest, Kernel, Machine};
 use anyhow::{ensure, Context, Result};
+use filter::Selection;
 use plan::Stage;
 use results::{Results, Verdict};
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::{mpsc, Mutex};
 use std::time::{Duration, Instant};
 use std::{process::Stdio, thread};
@@ -43,13 +46,10 @@ struct Report {
 }
 
 impl Report {
-    fn add(&mut self, name: &str, results: &Results, took: Duration) {
+    fn add(&mut self, name: &str, results: &Results, took: Duration) -> Result<()> {
         self.printed += 1;
-        println!(
-            "{}\n# {name}: {} s",
-            results.ktap(self.printed, name),
-            took.as_secs()
-        );
+        let ktap = results.ktap(self.printed, name);
+        print(format!("{ktap}\n# {name}: {} s", took.as_secs()))?;
         self.passed += results.count(Verdict::Passed);
         self.skipped += results.count(Verdict::Skipped);
         let failed = results
@@ -58,57 +58,99 @@ impl Report {
             .filter(|case| case.1 == Verdict::Failed);
         self.failures
             .extend(failed.map(|(case, _)| format!("{name}: {case}")));
+        interrupt::check()
     }
 
-    fn finish(self) -> u8 {
+    fn finish(self) -> Result<u8> {
         for failure in &self.failures {
-            println!("# failed: {failure}");
+            print(format!("# failed: {failure}"))?;
         }
         if self.skipped > 0 {
-            println!("# {} skipped", self.skipped);
+            print(format!("# {} skipped", self.skipped))?;
         }
-        println!("{} passed, {} failed", self.passed, self.failures.len());
-        u8::from(!self.failures.is_empty())
+        print(format!(
+            "{} passed, {} failed",
+            self.passed,
+            self.failures.len()
+        ))?;
+        Ok(u8::from(!self.failures.is_empty()))
     }
+}
+
+/// The variables that some suite takes.
+pub(crate) fn settings_of_suites() -> Result<Vec<String>> {
+    Ok(Suite::all()?
+        .into_iter()
+        .flat_map(|suite| suite.settings)
+        .collect())
 }
 
 /// Runs the tests that `FILTER` picks: the suites that it names, or else the host tests.
 pub fn run(tier: Tier) -> Result<u8> {
     let filter = settings::get("FILTER");
-    let mut suites = Suite::all()?;
-    match filter.as_deref() {
-        None | Some("guest") => suites.retain(|suite| suite.tier <= tier),
-        Some("host") => suites.clear(),
-        Some(list) => suites.retain_mut(|suite| list.split(',').any(|name| suite.select(name))),
-    }
-    let on_host = filter.is_none() || suites.is_empty();
-    let (chosen, fragments) = (
-        (settings::parse("ARCH")?, settings::parse("FLAVOR")?),
-        chosen_fragments()?,
-    );
-    let stages = plan::stages(&suites, tier, chosen, &fragments);
-    let planned: usize = stages.iter().map(|stage| stage.suites.len()).sum();
-    ensure!(
-        on_host || planned > 0,
-        "the suites that FILTER names need another ARCH or FLAVOR"
-    );
+    let selection = filter::select(Suite::all()?, tier, filter.as_deref())?;
+    run_selection(&selection, tier, settings::parse("ARCH")?)
+}
 
+/// `make torture`: the suite of that name, for as long as `MINUTES` says.
+pub fn torture() -> Result<u8> {
+    let mut selection = filter::select(Suite::all()?, Tier::Quick, Some("torture"))?;
+    let minutes: u32 = settings::parse("MINUTES")?.unwrap_or(1);
+    for suite in &mut selection.suites {
+        suite.guest.timeout += minutes * Duration::from_secs(60);
+    }
+    let arch = settings::parse("ARCH")?.unwrap_or(Arch::X86_64);
+    run_selection(&selection, Tier::Quick, Some(arch))
+}
+
+fn run_selection(selection: &Selection, tier: Tier, arch: Option<Arch>) -> Result<u8> {
+    let (flavor, fragments) = (settings::parse("FLAVOR")?, chosen_fragments()?);
+    let stages = plan::stages(&selection.suites, tier, (arch, flavor), &fragments);
+    check_plan(selection, &stages)?;
     // The first kernel checks its own before it is built.
     for stage in stages.iter().skip(1).filter(|_| !fragments.is_empty()) {
         Kernel::check_fragments(stage.target, &stage.fragments)?;
     }
 
     let mut report = Report::default();
-    println!("KTAP version 1\n1..{}", planned + usize::from(on_host));
-    if on_host {
+    let planned: usize = stages.iter().map(|stage| stage.suites.len()).sum();
+    let planned = planned + usize::from(selection.on_host);
+    print(format!("KTAP version 1\n1..{planned}"))?;
+    if selection.on_host {
         let start = Instant::now();
-        let results = host_tests(tier, filter.as_deref().filter(|filter| *filter != "host"))?;
-        report.add("host", &results, start.elapsed());
+        let results = host_tests(tier, selection.host_name)?;
+        report.add("host", &results, start.elapsed())?;
     }
     for stage in &stages {
         run_suites(stage, &mut report)?;
     }
-    Ok(report.finish())
+    report.finish()
+}
+
+/// Refuses a plan that would leave out something that the user asked for.
+fn check_plan(selection: &Selection, stages: &[Stage]) -> Result<()> {
+    let planned = || stages.iter().flat_map(|stage| &stage.suites);
+    for name in &selection.names {
+        ensure!(
+            planned().any(|suite| suite.is_named(name)),
+            "FILTER={name}: the suites of that name need another ARCH or FLAVOR"
+        );
+    }
+    let (of_suites, given) = (settings_of_suites()?, settings::given());
+    for name in given.iter().filter(|name| of_suites.contains(name)) {
+        let for_host_tests = selection.on_host && name == "SEED";
+        ensure!(
+            for_host_tests || planned().any(|suite| suite.settings.contains(name)),
+            "none of these tests takes {name}"
+        );
+    }
+    if stages.is_empty() && given.iter().any(|name| name == "ARCH" || name == "FLAVOR") {
+        note("these are host tests, which are the same for every ARCH and FLAVOR");
+    }
+    for stage in stages {
+        Guest::default().with_settings(stage.target, &stage.fragments)?;
+    }
+    Ok(())
 }
 
 fn host_tests(tier: Tier, filter: Option<&str>) -> Result<Results> {
@@ -155,7 +197,7 @@ fn run_suites(stage: &Stage, report: &mut Report) -> Result<()> {
         .unwrap_or(processors().min(4))
         .max(1);
     let queue = Mutex::new(suites.iter().enumerate());
-    let next = || queue.lock().ok()?.next();
+    let next = || queue.lock().ok()?.next().filter(|_| !interrupt::happened());
     let (sender, finished) = mpsc::channel();
 
     thread::scope(|scope| {
@@ -164,17 +206,20 @@ fn run_suites(stage: &Stage, report: &mut Report) -> Result<()> {
                 while let Some((index, suite)) = next() {
                     let start = Instant::now();
                     let results = run_suite(stage, machine, suite);
-                    let _ = sender.send((index, (results, start.elapsed())));
+                    if sender.send((index, (results, start.elapsed()))).is_err() {
+                        break;
+                    }
                 }
             });
         }
-        let mut early = BTreeMap::new();
+        // An error drops the receiver, at which the jobs take no further suite.
+        let (finished, mut early) = (finished, BTreeMap::new());
         for (index, suite) in suites.iter().enumerate() {
             while !early.contains_key(&index) {
-                early.extend([finished.recv()?]);
+                early.extend([finished.recv().context("interrupted")?]);
             }
             let (results, took) = &early[&index];
-            report.add(&format!("{target}/{}", suite.name), results, *took);
+            report.add(&format!("{target}/{}", suite.name), results, *took)?;
         }
         Ok(())
     })
@@ -184,7 +229,7 @@ fn run_suite(stage: &Stage, machine: &Machine, suite: &Suite) -> Results {
     let mut results = Results::default();
     let ran = match suite.on_host {
         true => on_host(stage, machine, suite, &mut results),
-        false => in_guest(machine, suite, &mut results),
+        false => in_guest(stage, machine, suite, &mut results),
     };
     match ran {
         Err(error) => results.fail(&suite.name, &format!("{error:#}")),
@@ -196,23 +241,20 @@ fn run_suite(stage: &Stage, machine: &Machine, suite: &Suite) -> Results {
     results
 }
 
-fn time_limit(machine: &Machine, suite: &Suite) -> Result<Duration> {
-    let slowdown = if machine.kernel.target.flavor.is_debug() {
-        DEBUG_SLOWDOWN
-    } else {
-        1
-    };
-    let chosen = settings::parse("TIMEOUT")?.map(Duration::from_secs);
-    Ok(chosen.unwrap_or(suite.guest.timeout * slowdown))
-}
-
-fn in_guest(machine: &Machine, suite: &Suite, results: &mut Results) -> Result<()> {
+/// The suite's guest on this stage's kernel, as make's variables change it.
+fn guest_for(stage: &Stage, suite: &Suite) -> Result<Guest> {
     let mut guest = suite.guest.clone();
-    guest.timeout = time_limit(machine, suite)?;
-    if machine.kernel.target.flavor.is_debug() {
+    if stage.target.flavor.is_debug() {
+        guest.timeout *= DEBUG_SLOWDOWN;
         guest.memory += DEBUG_MEMORY;
     }
-    guest.cmdline.extend(settings::words("CMDLINE")?);
+    let value = |name: &String| Some((name.clone(), settings::get(name)?));
+    guest.env.extend(suite.settings.iter().filter_map(value));
+    guest.with_settings(stage.target, &stage.fragments)
+}
+
+fn in_guest(stage: &Stage, machine: &Machine, suite: &Suite, results: &mut Results) -> Result<()> {
+    let guest = guest_for(stage, suite)?;
     let outcome = guest.run(machine, &suite.script)?;
     results.add_kunit(outcome.log_after_boot(), &suite.kunit);
     results.add_tap(&outcome.stdout);
@@ -228,7 +270,7 @@ fn on_host(stage: &Stage, machine: &Machine, suite: &Suite, results: &mut Result
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     let target = machine.kernel.target;
-    let limit = time_limit(machine, suite)?.as_secs().to_string();
+    let limit = guest_for(stage, suite)?.timeout.as_secs().to_string();
     let mut script = cmd!("timeout", "--verbose", limit, "sh", "-c", suite.script);
     script.envs(machine.paths()).env_remove("FILTER");
     script.envs([
@@ -237,15 +279,18 @@ fn on_host(stage: &Stage, machine: &Machine, suite: &Suite, results: &mut Result
     ]);
     let fragments: Vec<_> = stage.fragments.iter().filter_map(|f| f.to_str()).collect();
     script.env("CONFIG", shlex::try_join(fragments)?);
-    let output = script.output()?;
-    let stdout = String::from_utf8_lossy(&output.stdout);
+    // A script that is cut short cannot remove its own temporary files.
+    let scratch = tempfile::tempdir()?;
+    let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.path().join(name));
+    script.env("TMPDIR", scratch.path()).stdin(Stdio::null());
+    script
+        .stdout(File::create(&stdout)?)
+        .stderr(File::create(&stderr)?);
+    let status = interrupt::wait(&mut script.spawn()?, || ())?;
+    let stdout = read_lossy(stdout);
     results.add_tap(&stdout);
     results.note(&tail(&stdout, 40));
-    results.note(&tail(&String::from_utf8_lossy(&output.stderr), 40));
-    ensure!(
-        output.status.success(),
-        "the script ended with {}",
-        output.status
-    );
+    results.note(&tail(&read_lossy(stderr), 40));
+    ensure!(status.success(), "the script ended with {status}");
     Ok(())
 }

@@ -5,7 +5,7 @@
 
 use super::Tier;
 use crate::process::{file_name, list};
-use crate::{settings, Arch, Flavor, Guest, Target};
+use crate::{Arch, Flavor, Guest, Target};
 use anyhow::{bail, Context, Result};
 use std::{fs, path::PathBuf, time::Duration};
 
@@ -22,6 +22,8 @@ pub(super) struct Suite {
     pub fragments: Vec<PathBuf>,
     /// The folders whose modules it needs, as for `ONLY`; none means all.
     pub modules: Vec<String>,
+    /// The variables of make that its script gets.
+    pub settings: Vec<String>,
     arches: Vec<Arch>,
     flavors: Vec<Flavor>,
 }
@@ -50,6 +52,7 @@ impl Suite {
             tier: Tier::Quick,
             fragments: Vec::new(),
             modules: Vec::new(),
+            settings: Vec::new(),
             arches: Vec::new(),
             flavors: Vec::new(),
         };
@@ -86,9 +89,7 @@ impl Suite {
             "programs" => guest.programs.extend(words.map(Into::into)),
             "files" => guest.files.extend(words.map(Into::into)),
             "cmdline" => guest.cmdline.extend(words.map(Into::into)),
-            "settings" => guest
-                .env
-                .extend(words.filter_map(|name| Some((name.into(), settings::get(name)?)))),
+            "settings" => self.settings.extend(words.map(Into::into)),
             "cpus" => guest.cpus = value.parse()?,
             "memory" => guest.memory = value.parse()?,
             "disk" => guest.disk = Some(value.parse()?),
@@ -109,22 +110,33 @@ impl Suite {
         self.flavors.contains(&flavor)
     }
 
-    /// Whether `filter` picks this suite: by part of its name or of a KUnit suite's, or as
-    /// `SUITE.CASE`, which narrows it to that KUnit case.
-    pub(super) fn select(&mut self, filter: &str) -> bool {
-        let names = || self.kunit.iter().map(|(name, _)| name);
-        match filter.split_once('.') {
-            Some((suite, _)) if names().any(|name| name == suite) => {
+    /// Whether `name` is part of its name or of a KUnit suite's, or is `SUITE.CASE` for one of those.
+    pub(super) fn is_named(&self, name: &str) -> bool {
+        let mut names = self.kunit.iter().map(|(name, _)| name).chain([&self.name]);
+        self.kunit_suite_of(name).is_some() || names.any(|own| own.contains(name))
+    }
+
+    fn kunit_suite_of<'a>(&self, case: &'a str) -> Option<&'a str> {
+        let suite = case.split_once('.')?.0;
+        self.kunit.iter().any(|own| own.0 == suite).then_some(suite)
+    }
+
+    /// Leaves it one KUnit case to run, if that is all that `names` ask of it.
+    pub(super) fn narrow(&mut self, names: &[&str]) -> Result<()> {
+        let own = names.iter().filter(|name| self.is_named(name));
+        let cases = own.map(|case| Some((self.kunit_suite_of(case)?, case)));
+        match cases.collect::<Option<Vec<_>>>().as_deref() {
+            None | Some([]) => {}
+            Some(&[(suite, case)]) => {
                 self.kunit = vec![(suite.into(), None)];
-                self.guest
-                    .cmdline
-                    .push(format!("kunit.filter_glob={filter}"));
-                true
+                self.guest.cmdline.push(format!("kunit.filter_glob={case}"));
             }
-            _ => names()
-                .chain([&self.name])
-                .any(|name| name.contains(filter)),
+            Some(_) => bail!(
+                "FILTER can name only one KUnit case of the suite {}",
+                self.name
+            ),
         }
+        Ok(())
     }
 }
 
