@@ -6,8 +6,7 @@ mkdir -p /guest/applets /guest/programs /guest/host /guest/proc /lib64
 find /bin -type l -exec rm {} +
 busybox mv /bin /etc /lib /lib64 /guest
 /guest/bin/busybox --install -s /guest/applets
-PATH=/guest/applets
-own=/guest
+export PATH=/guest/applets
 ln -sfn "/guest/lib/modules/$(uname -r)" /modules
 
 mount_host root /guest/host ro cache=loose

@@ -19,7 +19,7 @@ ln -s fd/0 /dev/stdin
 ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 ln -s "/lib/modules/$(uname -r)" /modules
-load='' unload='' host_path='' own=''
+load='' unload='' host_path=''
 # shellcheck source=/dev/null
 . /etc/settings
 cd /work || exit
@@ -34,7 +34,7 @@ finish() {
 # mount_host NAME FOLDER ro|rw OPTION_FOR_9P
 mount_host() {
 	if [ "$ARCH" = um ]; then
-		mount -t hostfs -o "$3,hostfs=$1/" none "$2"
+		mount -t hostfs -o "$3,$1/" none "$2"
 	else
 		mount -t 9p -o "$3,$4,trans=virtio,version=9p2000.L,msize=512000" "$1" "$2"
 	fi || finish "cannot mount the host's folder on $2"
@@ -48,14 +48,14 @@ for module in $load; do
 	modprobe "$module" || finish "cannot load $module"
 done
 
-shell=/bin/sh path=$PATH
+shell=/bin/sh script=/etc/script path=$PATH
 if [ -n "$host_path" ]; then
 	# shellcheck source=/dev/null
 	. /etc/host-root
-	path=/guest/programs:$host_path:$PATH
+	script=/guest$script path=/guest/programs:$host_path:$PATH
 fi
 
-if [ ! -e $own/etc/script ]; then
+if [ ! -e "$script" ]; then
 	[ ! -x /bin/bash ] || shell=/bin/bash
 	setsid cttyhack env PATH="$path" $shell
 	finish "status 0"
@@ -76,7 +76,7 @@ cat /run/stdout >/host/stdout &
 stdout=$!
 cat /run/stderr >/host/stderr &
 stderr=$!
-setsid env PATH="$path" $shell $own/etc/script </dev/null >/run/stdout 2>/run/stderr
+setsid env PATH="$path" $shell "$script" </dev/null >/run/stdout 2>/run/stderr
 status=$?
 # Whatever it left running would keep the streams open.
 for process in /proc/[0-9]*; do
