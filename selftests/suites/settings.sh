@@ -7,7 +7,7 @@
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 # The modules are built already for this architecture.
-arch=$ARCH
+built=$ARCH
 unset ARCH FLAVOR
 count=0
 
@@ -52,7 +52,7 @@ left() { MAPLE_RS_CACHE=$work/cache make -s cache "$@" | grep -c entry; }
 [ "$(left CLEAR=no) $(left CLEAR=perhaps 2>/dev/null) $(left) $(left CLEAR=yes)" = '1 0 1 0' ] || printf 'not '
 echo "ok $((count += 1)) only a yes clears the cache"
 
-make -s test FILTER=traces ARCH="$arch" ONLY=rust MEMORY=3 >"$work/said" 2>&1 || true
+make -s test FILTER=traces ARCH="$built" ONLY=rust MEMORY=3 >"$work/said" 2>&1 || true
 grep -q 'too much for 3 MiB of memory' "$work/said" || printf 'not '
 echo "ok $((count += 1)) the suites get MEMORY"
 echo "1..$count"
