@@ -85,6 +85,9 @@ for process in /proc/[0-9]*; do
 	*) kill -9 "${process#/proc/}" 2>/dev/null ;;
 	esac
 done
+for stream in $stdout $stderr; do
+	wait "$stream" || finish "cannot write the output; is the host's disk full?"
+done
 wait
 
 if [ -n "$unload" ]; then

@@ -24,7 +24,16 @@ pub(super) fn watch(guest: &Guest, mut emulator: Command, folder: &Path) -> Resu
     File::create(&stderr)?;
     let mut streams = [File::open(&stdout)?, File::open(&stderr)?];
     let unwritten = OnceLock::new();
+    let mut probed = Instant::now();
     let mut echo = || {
+        // Where the disk is full, QEMU holds the output back, and the guest would seem to hang.
+        if probed.elapsed() > Duration::from_secs(1) {
+            probed = Instant::now();
+            let probe = tempfile::tempfile_in(folder).and_then(|mut file| file.write_all(b"?"));
+            if let Err(error) = probe {
+                unwritten.get_or_init(|| error);
+            }
+        }
         if guest.echo {
             let out = io::copy(&mut streams[0], &mut io::stdout()).and(io::stdout().flush());
             let err = io::copy(&mut streams[1], &mut io::stderr()).map(drop);
