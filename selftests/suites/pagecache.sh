@@ -5,7 +5,8 @@
 #: programs pagecache-test mkfs.ext4
 #: files selftests/pagecache/prepare.sh
 #: cmdline brd.rd_size=65536 truncate_rs=off
-#: settings SEEDS RACE_MS
+#: settings SEEDS RACE_MS PIPELINE
+#: timeout 600
 #: load
 
 [ "$(cat /sys/kernel/debug/truncate_rs/enabled /sys/kernel/debug/truncate_rs/batches)" = "N

@@ -114,8 +114,8 @@ impl Cgroup {
             // The kernel adds a cgroup's counters up every two seconds.
             let in_time = start.elapsed() < Duration::from_secs(10);
             assert!(in_time, "left: {left:?}; {now:?} were {as_before:?}");
-            // This empties the LRU queues of all processors, and reclaims nothing that is in use.
-            let _ = fs::write("/proc/sys/vm/compact_memory", "1");
+            // Failing to reclaim this much empties the LRU queues of all processors.
+            let _ = fs::write(self.file("memory.reclaim"), "1G");
             thread::sleep(Duration::from_millis(200));
         }
     }

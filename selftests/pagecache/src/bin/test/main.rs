@@ -12,7 +12,7 @@ mod subject;
 
 use maplefs_selftests::{tap, Mount};
 use pagecache_selftests::has_large_folios;
-use std::{env, process};
+use std::{env, fs, process};
 
 /// What a test runs on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,7 +45,14 @@ impl Kind {
             // A write to the RAM disk is then over when it has been submitted.
             _ => Mount::on_device("/dev/ram0", "ext4", "dioread_lock,noinit_itable"),
         };
-        mount.expect("mount")
+        let mount = mount.expect("mount");
+        // The disk still has what earlier tests left on it.
+        for entry in fs::read_dir(&mount.folder).expect("list").flatten() {
+            if entry.path().is_file() {
+                fs::remove_file(entry.path()).expect("unlink");
+            }
+        }
+        mount
     }
 }
 

@@ -4,7 +4,7 @@
 
 use crate::{
     cgroup::{self, Cgroup},
-    setting,
+    setting, skip_unless,
     subject::{max_size, some_bytes, whole_pages, Call, Subject},
     Kind, Test,
 };
@@ -12,7 +12,7 @@ use fastrand::Rng;
 use maplefs_selftests::{page, probe::Probe, shrink, Map, Mount};
 use pagecache_selftests::{advise, counters, evict, load_small, stats::vmstat, switch};
 use std::{
-    fs,
+    env, fs,
     os::unix::fs::FileExt,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
@@ -37,6 +37,11 @@ fn churn(mount: &Mount, rng: &mut Rng) {
         evict(&map, start..start + page());
     }
     fs::remove_file(mount.path("churn")).expect("unlink");
+}
+
+/// `PIPELINE=0` races Linux's own loops, to tell whose fault a failure is.
+fn through_pipeline() -> bool {
+    setting("PIPELINE", 1) != 0
 }
 
 /// Stops the other threads however the first ends.
@@ -110,7 +115,8 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
     evidence.extend(kind.is_large().then_some("thp_split_page"));
     let progress = || -> Vec<u64> {
         let kernel = vmstat(&evidence).into_values();
-        kernel.chain(counters()).collect()
+        let ours = counters().into_iter().filter(|_| through_pipeline());
+        kernel.chain(ours).collect()
     };
     let (stop, before, start) = (AtomicBool::new(false), progress(), Instant::now());
     let all_moved = || progress().iter().zip(&before).all(|(now, then)| now > then);
@@ -137,7 +143,9 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
 }
 
 fn race(kind: Kind) {
-    switch(true);
+    // um runs one task at a time. With Linux's own loops too, these rivals crash its programs.
+    skip_unless(!env::var("ARCH").is_ok_and(|arch| arch == "um"));
+    switch(through_pipeline());
     let (cgroup, before) = (Cgroup::new(), cgroup::machine());
     let mount = kind.mount();
     cgroup.run(|| play(&mount, kind, &cgroup));
