@@ -54,7 +54,8 @@ impl Options {
 
     fn parse(file: &Path, text: &str) -> Result<Self> {
         let mut options = Self::default();
-        for (number, line) in (1..).zip(text.lines()) {
+        let lines = text.lines().flat_map(|line| line.split('\r'));
+        for (number, line) in (1..).zip(lines) {
             let origin = format!("{}:{number}", file.display());
             let parsed = parse_line(line.trim()).with_context(|| origin.clone())?;
             options.0.extend(parsed.map(|(name, value)| Setting {
@@ -197,7 +198,7 @@ mod tests {
 
     #[test]
     fn a_fragment_may_come_from_any_editor() {
-        let typed = b"\xef\xbb\xbfCONFIG_A=y \r\n\r\n\t CONFIG_B = n # why\r\n# caf\xe9\r\n\
+        let typed = b"\xef\xbb\xbfCONFIG_A=y \r\n\r\n\t CONFIG_B = n # why\r\n# caf\xe9\r\
                       #CONFIG_C is not set \r\n# CONFIG_D=y\r\nCONFIG_E=\"a \\\" # b\" # c";
         assert_eq!(
             read(&[typed]).unwrap().text(),
