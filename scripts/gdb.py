@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The gdb command `maple-tree`. It follows the layout of rust/tree/raw/{node,leaf,order}.rs."""
+"""The gdb command `maple-tree`. It follows the layout of rust/tree/raw/inner/ and leaf/."""
 
 import struct
 

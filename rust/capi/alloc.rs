@@ -3,8 +3,8 @@
 //! Finding free ranges through a state, and inserting into them.
 
 use super::state::{State, Status};
-use super::{errno, lockdep, Word};
-use crate::tree::raw::{Path, Request, Walker};
+use super::{errno, lockdep, Pointer};
+use crate::tree::raw::{GapRequest, Path, Walker};
 use kernel::bindings::{gfp_t, MT_FLAGS_ALLOC_WRAPPED};
 use kernel::error::{code::*, Result};
 use kernel::{alloc::Flags, ffi::c_int};
@@ -13,10 +13,10 @@ impl State<'_> {
     /// Moves to the lowest or the highest `size` free indices of `min..=max`.
     #[inline(never)]
     pub(super) fn find_gap<const BACK: bool>(&mut self, min: u64, max: u64, size: u64) -> Result {
-        let (root, want) = (self.root(), Request::new(size, min, max, 1)?);
+        let (root, want) = (self.root(), GapRequest::new((), size, (min, max), 1)?);
         let mut searcher = Walker::<_, Path<'_, _>>::new();
-        let start = searcher.gap::<BACK>(root, &want);
-        self.walker().follow(&searcher);
+        let start = searcher.gap::<BACK, _>(root, want);
+        self.walker().start_like(&searcher);
         let is_bare = self.tree.is_bare();
         if is_bare {
             self.status = self.bare_status();
@@ -36,7 +36,7 @@ impl State<'_> {
 
     /// Stores `entry` in the state's range, if that is free.
     #[inline(always)]
-    pub(super) fn insert(&mut self, entry: Word, flags: Flags) -> Result {
+    pub(super) fn insert(&mut self, entry: Pointer, flags: Flags) -> Result {
         let (root, first, last) = (self.root(), self.index, self.last);
         match self.walker().first(root, first, last) {
             Some(_) if first <= last => Err(self.fail(EEXIST)),
@@ -53,7 +53,7 @@ impl State<'_> {
     pub(super) unsafe fn alloc_cyclic(
         &mut self,
         start: *mut u64,
-        entry: Word,
+        entry: Pointer,
         (min, max): (u64, u64),
         next: *mut u64,
         gfp: gfp_t,
@@ -99,7 +99,7 @@ extern "C" fn mas_empty_area_rev(mas: &mut State<'_>, min: u64, max: u64, size: 
 extern "C" fn mas_alloc_cyclic(
     mas: &mut State<'_>,
     start: *mut u64,
-    entry: Word,
+    entry: Pointer,
     min: u64,
     max: u64,
     next: *mut u64,

@@ -5,7 +5,7 @@
 use super::state::State;
 use super::tree::MapleTree;
 use crate::linux::NodeCache;
-use crate::tree::{raw::Walker, Entry};
+use crate::tree::{raw::validate, raw::Walker, Entry};
 use kernel::{bindings, pr_err, pr_info, sync::rcu};
 
 #[export_name = symbol!(mt_dump)]
@@ -29,7 +29,7 @@ extern "C" fn mt_dump(mt: &MapleTree, format: bindings::mt_dump_format) {
 
 #[export_name = symbol!(mt_validate)]
 extern "C" fn mt_validate(mt: &MapleTree) {
-    if let Err(flaw) = mt.root.validate() {
+    if let Err(flaw) = validate(&mt.root, mt.meter()) {
         pr_err!("maple tree: {}\n", format_args!("{flaw}"));
         kernel::warn_on!(true);
     }

@@ -31,10 +31,10 @@ mod store;
 mod tree;
 
 /// What C stores: a pointer or a tagged integer.
-type Word = u64;
+type Pointer = u64;
 
 /// The word of a hole.
-const NULL: Word = 0;
+const NULL: Pointer = 0;
 
 /// Returns zero or a negative error number.
 #[inline(always)]

@@ -5,25 +5,27 @@
 use super::search::Goal;
 use super::state::State;
 use super::tree::MapleTree;
-use super::{errno, lockdep, Word, NULL};
+use super::{errno, lockdep, Pointer, NULL};
 use crate::linux::Kernel;
-use crate::tree::raw::{Editor, Pool, Reclaim, Root, Stacker, Top, Walker};
+use crate::tree::raw::{
+    Access, Bare, Editor, Loader, Meter, Pool, Reclaim, Root, Unrooted, Walker,
+};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kernel::bindings::{self, gfp_t};
 use kernel::error::{code::*, Error, Result};
 use kernel::{alloc::flags::GFP_NOWAIT, ffi::c_int, sync::rcu, types::ScopeGuard};
 
 /// Returns `xa_mk_internal()`.
-const fn internal(value: u64) -> Word {
+const fn internal(value: u64) -> Pointer {
     (value << 2) | 2
 }
 
 /// `XA_ZERO_ENTRY`: it occupies its range, and reads as null here.
-const ZERO: Word = internal(257);
+const ZERO: Pointer = internal(257);
 
 /// Refuses an internal entry below `limit`, with a warning the first time.
 #[inline(always)]
-fn admit(entry: Word, limit: Word) -> Result {
+fn admit(entry: Pointer, limit: Pointer) -> Result {
     static WARNED: AtomicBool = AtomicBool::new(false);
 
     if entry < limit && entry & 3 == internal(0) {
@@ -43,21 +45,21 @@ fn locked<T>(mt: &MapleTree, first: u64, last: u64, write: impl FnOnce(&mut Stat
 
 /// Runs `read`, which must not write, on a state at `index`, under the RCU read lock.
 #[inline(always)]
-fn under_rcu(mt: &MapleTree, index: u64, read: impl FnOnce(&mut State<'_>) -> Word) -> Word {
+fn under_rcu(mt: &MapleTree, index: u64, read: impl FnOnce(&mut State<'_>) -> Pointer) -> Pointer {
     let _rcu = rcu::read_lock();
     // SAFETY: The read lock is held for as long as the state lives, and both callers only read.
     read(&mut unsafe { State::new(mt, index, index) })
 }
 
 #[export_name = symbol!(mtree_load)]
-extern "C" fn mtree_load(mt: &MapleTree, index: u64) -> Word {
+extern "C" fn mtree_load(mt: &MapleTree, index: u64) -> Pointer {
     let _rcu = rcu::read_lock();
     let value = mt.root.load(index).map(|entry| entry.value);
     value.filter(|&value| value != ZERO).unwrap_or(NULL)
 }
 
 #[export_name = symbol!(mt_find)]
-extern "C" fn mt_find(mt: &MapleTree, index: &mut u64, max: u64) -> Word {
+extern "C" fn mt_find(mt: &MapleTree, index: &mut u64, max: u64) -> Pointer {
     let _rcu = rcu::read_lock();
     let mut walker = Walker::<_, ()>::new();
     let mut from = Some(*index);
@@ -75,7 +77,7 @@ extern "C" fn mt_find(mt: &MapleTree, index: &mut u64, max: u64) -> Word {
 }
 
 #[export_name = symbol!(mt_find_after)]
-extern "C" fn mt_find_after(mt: &MapleTree, index: &mut u64, max: u64) -> Word {
+extern "C" fn mt_find_after(mt: &MapleTree, index: &mut u64, max: u64) -> Pointer {
     match *index {
         0 => NULL,
         _ => mt_find(mt, index, max),
@@ -83,12 +85,12 @@ extern "C" fn mt_find_after(mt: &MapleTree, index: &mut u64, max: u64) -> Word {
 }
 
 #[export_name = symbol!(mt_next)]
-extern "C" fn mt_next(mt: &MapleTree, index: u64, max: u64) -> Word {
+extern "C" fn mt_next(mt: &MapleTree, index: u64, max: u64) -> Pointer {
     under_rcu(mt, index, |mas| mas.next(max, Goal::Entry))
 }
 
 #[export_name = symbol!(mt_prev)]
-extern "C" fn mt_prev(mt: &MapleTree, index: u64, min: u64) -> Word {
+extern "C" fn mt_prev(mt: &MapleTree, index: u64, min: u64) -> Pointer {
     under_rcu(mt, index, |mas| mas.prev(min, Goal::Entry))
 }
 
@@ -97,7 +99,7 @@ extern "C" fn mtree_store_range(
     mt: &MapleTree,
     first: u64,
     last: u64,
-    entry: Word,
+    entry: Pointer,
     gfp: gfp_t,
 ) -> c_int {
     let store = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.store(entry, flags));
@@ -105,7 +107,7 @@ extern "C" fn mtree_store_range(
 }
 
 #[export_name = symbol!(mtree_store)]
-extern "C" fn mtree_store(mt: &MapleTree, index: u64, entry: Word, gfp: gfp_t) -> c_int {
+extern "C" fn mtree_store(mt: &MapleTree, index: u64, entry: Pointer, gfp: gfp_t) -> c_int {
     mtree_store_range(mt, index, index, entry, gfp)
 }
 
@@ -114,7 +116,7 @@ extern "C" fn mtree_insert_range(
     mt: &MapleTree,
     first: u64,
     last: u64,
-    entry: Word,
+    entry: Pointer,
     gfp: gfp_t,
 ) -> c_int {
     let insert = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.insert(entry, flags));
@@ -122,18 +124,18 @@ extern "C" fn mtree_insert_range(
 }
 
 #[export_name = symbol!(mtree_insert)]
-extern "C" fn mtree_insert(mt: &MapleTree, index: u64, entry: Word, gfp: gfp_t) -> c_int {
+extern "C" fn mtree_insert(mt: &MapleTree, index: u64, entry: Pointer, gfp: gfp_t) -> c_int {
     mtree_insert_range(mt, index, index, entry, gfp)
 }
 
 #[export_name = symbol!(mtree_erase)]
-extern "C" fn mtree_erase(mt: &MapleTree, index: u64) -> Word {
+extern "C" fn mtree_erase(mt: &MapleTree, index: u64) -> Pointer {
     lockdep::may_sleep();
     locked(mt, index, index, |mas| mas.erase())
 }
 
 /// Refuses to allocate in a tree that was not made for it, or for a reserved entry.
-fn admit_allocation(mt: &MapleTree, entry: Word) -> Result {
+fn admit_allocation(mt: &MapleTree, entry: Pointer) -> Result {
     if !mt.has(bindings::MT_FLAGS_ALLOC_RANGE) {
         return Err(EINVAL);
     }
@@ -147,7 +149,7 @@ fn admit_allocation(mt: &MapleTree, entry: Word) -> Result {
 unsafe fn alloc_range<const BACK: bool>(
     mt: &MapleTree,
     start: *mut u64,
-    entry: Word,
+    entry: Pointer,
     size: u64,
     (min, max): (u64, u64),
     gfp: gfp_t,
@@ -169,7 +171,7 @@ unsafe fn alloc_range<const BACK: bool>(
 extern "C" fn mtree_alloc_range(
     mt: &MapleTree,
     start: *mut u64,
-    entry: Word,
+    entry: Pointer,
     size: u64,
     min: u64,
     max: u64,
@@ -183,7 +185,7 @@ extern "C" fn mtree_alloc_range(
 extern "C" fn mtree_alloc_rrange(
     mt: &MapleTree,
     start: *mut u64,
-    entry: Word,
+    entry: Pointer,
     size: u64,
     min: u64,
     max: u64,
@@ -197,7 +199,7 @@ extern "C" fn mtree_alloc_rrange(
 extern "C" fn mtree_alloc_cyclic(
     mt: &MapleTree,
     start: *mut u64,
-    entry: Word,
+    entry: Pointer,
     min: u64,
     max: u64,
     next: *mut u64,
@@ -212,17 +214,25 @@ extern "C" fn mtree_alloc_cyclic(
     })
 }
 
-/// Empties a tree.
+/// Puts `new` in the place of all that a tree holds.
 ///
 /// # Safety
 ///
-/// Writers are excluded, and so are readers unless `reclaim` waits for them.
-#[inline(never)]
-unsafe fn free(root: &Root<Kernel>, reclaim: Reclaim) {
-    let (mut walker, mut pool) = (Walker::<_, ()>::new(), Pool::new());
-    // SAFETY: The walker is new, and the caller vouches for everybody else.
-    let mut editor = unsafe { Editor::new(root, &mut walker, &mut pool, GFP_NOWAIT, reclaim) };
-    editor.replace_all(Top::Bare(None), &mut ());
+/// Writers are excluded, and so are readers unless `reclaim` waits for them. `meter` is that of both.
+#[inline(always)]
+unsafe fn replace(root: &Root<Kernel>, new: Unrooted<Kernel>, meter: Meter<()>, reclaim: Reclaim) {
+    let (walker, pool, flags) = (&mut Walker::<_, ()>::new(), &mut Pool::new(), GFP_NOWAIT);
+    let access = Access {
+        root,
+        walker,
+        pool,
+        flags,
+        reclaim,
+        meter,
+    };
+    // SAFETY: The walker is new, and the caller vouches for everybody else. The tree does nothing
+    // with C's words but to keep them.
+    unsafe { Editor::new(access).replace_all(new, &mut ()) };
 }
 
 #[export_name = symbol!(__mt_dup)]
@@ -231,12 +241,15 @@ extern "C" fn __mt_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
         return EINVAL.to_errno();
     }
     lockdep::reader(mt);
-    let mut stacker = Stacker::new(Kernel::flags(gfp));
-    let copied = stacker.copy::<Error>(&mt.root, |entry| Ok(entry.value), drop);
+    let (meter, reclaim) = (mt.meter(), Reclaim::Now);
+    let mut loader = Loader::new(Kernel::flags(gfp), meter);
+    let copied = loader.copy::<Error>(&mt.root, |entry| Ok(entry.value), drop);
+    let copy = loader.finish();
     match copied {
-        Ok(()) => new.root.set(stacker.finish()),
+        // SAFETY: C holds the lock of the new tree, which has no nodes to free, and the same flags.
+        Ok(()) => unsafe { replace(&new.root, copy, meter, reclaim) },
         // SAFETY: Nobody else has seen these nodes.
-        Err(_) => unsafe { free(&Root::new(stacker.finish()), Reclaim::Now) },
+        Err(_) => unsafe { replace(&Root::new(copy), Bare::EMPTY.into(), meter, reclaim) },
     }
     new.note_height();
     errno(copied)
@@ -255,14 +268,20 @@ extern "C" fn mtree_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
 extern "C" fn __mt_destroy(mt: &MapleTree) {
     lockdep::writer(mt);
     if mt.is_bare() {
-        return mt.root.set(Top::Bare(None));
+        // SAFETY: C holds the lock, and there is no node to free.
+        return unsafe { replace(&mt.root, Bare::EMPTY.into(), mt.meter(), Reclaim::Now) };
     }
+    destroy_nodes(mt);
+}
+
+#[inline(never)]
+fn destroy_nodes(mt: &MapleTree) {
     let reclaim = match mt.has(bindings::MT_FLAGS_USE_RCU) {
         true => Reclaim::AfterGracePeriod,
         false => Reclaim::Now,
     };
     // SAFETY: C holds the lock, and without the flag it has no readers of a tree that it destroys.
-    unsafe { free(&mt.root, reclaim) };
+    unsafe { replace(&mt.root, Bare::EMPTY.into(), mt.meter(), reclaim) };
     mt.note_height();
 }
 

@@ -6,7 +6,7 @@
 
 use super::lockdep;
 use super::state::{State, Status, Status::*};
-use super::{Word, NULL};
+use super::{Pointer, NULL};
 use crate::tree::raw::RawEntry;
 
 const UP: bool = false;
@@ -46,7 +46,7 @@ fn ends<const BACK: bool>(first: u64, last: u64) -> (u64, u64) {
 impl State<'_> {
     /// Moves to the entry or the whole hole at `index`.
     #[inline(always)]
-    pub(super) fn walk(&mut self) -> Word {
+    pub(super) fn walk(&mut self) -> Pointer {
         let (root, index) = (self.root(), self.index);
         let walker = self.walker();
         let span = walker.span(root, index);
@@ -59,19 +59,19 @@ impl State<'_> {
 
     /// The one copy of [`State::walk`] for all but the hottest callers.
     #[inline(never)]
-    pub(super) fn seek(&mut self) -> Word {
+    pub(super) fn seek(&mut self) -> Pointer {
         self.walk()
     }
 
     /// Ends a call that has found nothing.
     #[inline(always)]
-    fn stop(&mut self, status: Status) -> Word {
+    fn stop(&mut self, status: Status) -> Pointer {
         self.reset(status);
         NULL
     }
 
     #[inline(always)]
-    fn stop_at_limit<const BACK: bool>(&mut self, goal: Goal) -> Word {
+    fn stop_at_limit<const BACK: bool>(&mut self, goal: Goal) -> Pointer {
         match goal {
             Goal::EntryOrRest => NULL,
             _ => self.stop(if BACK { Underflow } else { Overflow }),
@@ -80,7 +80,7 @@ impl State<'_> {
 
     /// Moves to the hole that ends a tree without nodes.
     #[inline(always)]
-    fn pass_root(&mut self) -> Word {
+    fn pass_root(&mut self) -> Pointer {
         let has_entry = self.status == Root || !self.root().is_empty();
         (self.index, self.last) = (has_entry.into(), u64::MAX);
         self.stop(Nowhere)
@@ -88,12 +88,12 @@ impl State<'_> {
 
     /// Leaves the present range, if that ends before `limit`.
     #[inline(always)]
-    fn step<const BACK: bool>(&mut self, limit: u64, goal: Goal) -> Word {
+    fn step<const BACK: bool>(&mut self, limit: u64, goal: Goal) -> Pointer {
         let (_, edge) = ends::<BACK>(self.index, self.last);
         if edge >= facing::<BACK>(limit) {
             return self.stop_at_limit::<BACK>(goal);
         }
-        match self.walker().beyond::<BACK>(facing::<BACK>(edge)) {
+        match self.walker().step_beyond::<BACK>(facing::<BACK>(edge)) {
             Some((next, from_entry)) => {
                 self.land::<BACK>(from_entry.then_some(edge), Some(next), limit, goal)
             }
@@ -103,7 +103,7 @@ impl State<'_> {
 
     /// Does a step that leaves the leaf, or finds it changed.
     #[inline(never)]
-    fn step_far<const BACK: bool>(&mut self, limit: u64, goal: Goal) -> Word {
+    fn step_far<const BACK: bool>(&mut self, limit: u64, goal: Goal) -> Pointer {
         let (root, (_, edge)) = (self.root(), ends::<BACK>(self.index, self.last));
         let walker = self.walker();
         let (mut from, mut left) = (edge, None);
@@ -142,7 +142,7 @@ impl State<'_> {
         next: Option<RawEntry>,
         limit: u64,
         goal: Goal,
-    ) -> Word {
+    ) -> Pointer {
         let near = next.map(|entry| ends::<BACK>(entry.first, entry.last).0);
         let hole_end = near.map_or(u64::MAX, |near| near.wrapping_sub(1));
         let hole = left.filter(|&left| left != hole_end);
@@ -166,7 +166,7 @@ impl State<'_> {
     }
 
     #[inline(never)]
-    fn resume_next(&mut self, max: u64, goal: Goal) -> Word {
+    fn resume_next(&mut self, max: u64, goal: Goal) -> Pointer {
         let was = self.status;
         let here = match was {
             _ if self.last >= max => return self.stop(Overflow),
@@ -184,7 +184,7 @@ impl State<'_> {
     }
 
     #[inline(never)]
-    fn resume_prev(&mut self, min: u64, goal: Goal) -> Word {
+    fn resume_prev(&mut self, min: u64, goal: Goal) -> Pointer {
         let was = self.status;
         let here = match was {
             _ if self.index <= min => return self.stop(Underflow),
@@ -199,7 +199,7 @@ impl State<'_> {
     }
 
     #[inline(never)]
-    fn resume_find(&mut self, max: u64, goal: Goal) -> Word {
+    fn resume_find(&mut self, max: u64, goal: Goal) -> Pointer {
         match self.status {
             Error => return NULL,
             Underflow if self.index >= max => return self.stop(Overflow),
@@ -215,7 +215,7 @@ impl State<'_> {
     }
 
     #[inline(never)]
-    fn resume_find_rev(&mut self, min: u64, goal: Goal) -> Word {
+    fn resume_find_rev(&mut self, min: u64, goal: Goal) -> Pointer {
         match self.status {
             Error => return NULL,
             Root => return self.stop(Nowhere),
@@ -237,7 +237,7 @@ impl State<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn next(&mut self, max: u64, goal: Goal) -> Word {
+    pub(super) fn next(&mut self, max: u64, goal: Goal) -> Pointer {
         match self.status {
             Active => self.step::<UP>(max, goal),
             _ => self.resume_next(max, goal),
@@ -245,7 +245,7 @@ impl State<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn prev(&mut self, min: u64, goal: Goal) -> Word {
+    pub(super) fn prev(&mut self, min: u64, goal: Goal) -> Pointer {
         match self.status {
             Active => self.step::<DOWN>(min, goal),
             _ => self.resume_prev(min, goal),
@@ -253,7 +253,7 @@ impl State<'_> {
     }
 
     #[inline(always)]
-    fn find(&mut self, max: u64, goal: Goal) -> Word {
+    fn find(&mut self, max: u64, goal: Goal) -> Pointer {
         match self.status {
             Active if self.last >= max => NULL,
             Active => self.step::<UP>(max, goal),
@@ -265,7 +265,7 @@ impl State<'_> {
     }
 
     #[inline(always)]
-    fn find_rev(&mut self, min: u64, goal: Goal) -> Word {
+    fn find_rev(&mut self, min: u64, goal: Goal) -> Pointer {
         match self.status {
             Active if self.index < min => NULL,
             Active => self.step::<DOWN>(min, goal),
@@ -275,47 +275,47 @@ impl State<'_> {
 }
 
 #[export_name = symbol!(mas_walk)]
-extern "C" fn mas_walk(mas: &mut State<'_>) -> Word {
+extern "C" fn mas_walk(mas: &mut State<'_>) -> Pointer {
     lockdep::reads(mas).walk()
 }
 
 #[export_name = symbol!(mas_next)]
-extern "C" fn mas_next(mas: &mut State<'_>, max: u64) -> Word {
+extern "C" fn mas_next(mas: &mut State<'_>, max: u64) -> Pointer {
     lockdep::reads(mas).next(max, Goal::Entry)
 }
 
 #[export_name = symbol!(mas_next_range)]
-extern "C" fn mas_next_range(mas: &mut State<'_>, max: u64) -> Word {
+extern "C" fn mas_next_range(mas: &mut State<'_>, max: u64) -> Pointer {
     lockdep::reads(mas).next(max, Goal::Range)
 }
 
 #[export_name = symbol!(mas_prev)]
-extern "C" fn mas_prev(mas: &mut State<'_>, min: u64) -> Word {
+extern "C" fn mas_prev(mas: &mut State<'_>, min: u64) -> Pointer {
     lockdep::reads(mas).prev(min, Goal::Entry)
 }
 
 #[export_name = symbol!(mas_prev_range)]
-extern "C" fn mas_prev_range(mas: &mut State<'_>, min: u64) -> Word {
+extern "C" fn mas_prev_range(mas: &mut State<'_>, min: u64) -> Pointer {
     lockdep::reads(mas).prev(min, Goal::Range)
 }
 
 #[export_name = symbol!(mas_find)]
-extern "C" fn mas_find(mas: &mut State<'_>, max: u64) -> Word {
+extern "C" fn mas_find(mas: &mut State<'_>, max: u64) -> Pointer {
     lockdep::reads(mas).find(max, Goal::EntryOrRest)
 }
 
 #[export_name = symbol!(mas_find_range)]
-extern "C" fn mas_find_range(mas: &mut State<'_>, max: u64) -> Word {
+extern "C" fn mas_find_range(mas: &mut State<'_>, max: u64) -> Pointer {
     lockdep::reads(mas).find(max, Goal::Range)
 }
 
 #[export_name = symbol!(mas_find_rev)]
-extern "C" fn mas_find_rev(mas: &mut State<'_>, min: u64) -> Word {
+extern "C" fn mas_find_rev(mas: &mut State<'_>, min: u64) -> Pointer {
     lockdep::reads(mas).find_rev(min, Goal::Entry)
 }
 
 #[export_name = symbol!(mas_find_range_rev)]
-extern "C" fn mas_find_range_rev(mas: &mut State<'_>, min: u64) -> Word {
+extern "C" fn mas_find_range_rev(mas: &mut State<'_>, min: u64) -> Pointer {
     lockdep::reads(mas).find_rev(min, Goal::Range)
 }
 

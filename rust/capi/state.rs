@@ -70,6 +70,7 @@ const _: () = {
     assert!(offset_of!(State<'_>, index) == offset_of!(ma_state, index));
     assert!(offset_of!(State<'_>, last) == offset_of!(ma_state, last));
     assert!(offset_of!(State<'_>, position) == offset_of!(ma_state, node));
+    assert!(size_of::<Position<'_>>() == 5 * size_of::<u64>());
     assert!(offset_of!(State<'_>, pool) == offset_of!(ma_state, node_request));
     assert!(offset_of!(State<'_>, status) == offset_of!(ma_state, status));
     assert!(offset_of!(State<'_>, preallocated) == offset_of!(ma_state, mas_flags));

@@ -3,10 +3,9 @@
 //! Stores and erasures through a state, and the memory for them.
 
 use super::state::{State, Status};
-use super::{errno, lockdep, Word, NULL};
+use super::{errno, lockdep, Pointer, NULL};
 use crate::linux::Kernel;
-use crate::tree::raw::node::is_link;
-use crate::tree::raw::{Editor, Reclaim, Shortage, Top, MAX_NODES_PER_STORE};
+use crate::tree::raw::{Access, Bare, Editor, Reclaim, Root, Shortage, MAX_NODES_PER_STORE};
 use crate::tree::{Entry, Env};
 use kernel::alloc::flags::{GFP_ATOMIC, GFP_KERNEL, GFP_NOWAIT};
 use kernel::bindings::{self, gfp_t};
@@ -14,34 +13,50 @@ use kernel::error::{code::*, Result};
 use kernel::{alloc::Flags, ffi::c_int};
 
 /// A value that the root word cannot hold, so that no other needs more nodes.
-const DEMANDING: Word = 2;
+const DEMANDING: Pointer = 2;
 
 const NOFAIL: gfp_t = 1 << bindings::___GFP_NOFAIL_BIT;
 
+#[inline(always)]
+fn has_nodes(root: u64) -> bool {
+    Root::<Kernel>::has_nodes(root)
+}
+
 impl<'a> State<'a> {
     #[inline(always)]
-    fn editor(&mut self, flags: Flags) -> Editor<'a, '_, Kernel, ()> {
-        let root = self.root();
+    fn editor(&mut self, flags: Flags) -> Editor<'a, '_, Kernel, (), ()> {
+        let (root, meter, reclaim) = (self.root(), self.tree.meter(), Reclaim::AfterGracePeriod);
         let (walker, pool) = self.activate();
         // SAFETY: By the invariants, the lock is held, and the walker's leaf has not been freed.
-        // Nodes outlive their readers even without `MT_FLAGS_USE_RCU`, as C's do.
-        unsafe { Editor::new(root, walker, pool, flags, Reclaim::AfterGracePeriod) }
+        // Nodes outlive their readers even without `MT_FLAGS_USE_RCU`, as C's do. C sets
+        // `MT_FLAGS_ALLOC_RANGE` only on an empty tree.
+        unsafe {
+            Editor::new(Access {
+                root,
+                walker,
+                pool,
+                flags,
+                reclaim,
+                meter,
+            })
+        }
     }
 
     /// Stores `entry` in the state's range. Nodes that the pool lacks are allocated with `flags`,
     /// which do not sleep. A store of null leaves the state on the whole hole.
     #[inline(never)]
-    pub(super) fn store(&mut self, entry: Word, flags: Flags) -> Result {
+    pub(super) fn store(&mut self, entry: Pointer, flags: Flags) -> Result {
         let (first, last, root) = (self.index, self.last, self.root());
         if first > last {
             return Err(self.fail(EINVAL));
         }
         let before = root.word();
         let edit = Entry::new(first, last, (entry != NULL).then_some(entry));
-        if let Err(shortage) = self.editor(flags).write(edit, &mut ()) {
+        // SAFETY: The tree does nothing with C's words but to keep them.
+        if let Err(shortage) = unsafe { self.editor(flags).write(edit, &mut ()) } {
             return Err(self.lack(shortage));
         }
-        if !is_link(before) || root.word() != before {
+        if !has_nodes(before) || root.word() != before {
             self.settle(before, entry);
         } else if entry == NULL {
             self.seek();
@@ -51,17 +66,17 @@ impl<'a> State<'a> {
 
     /// Ends a write that changed the root word from `before`, or that found no node there.
     #[inline(always)]
-    fn settle(&mut self, before: Word, entry: Word) {
-        match (is_link(before), is_link(self.root().word())) {
+    fn settle(&mut self, before: Pointer, entry: Pointer) {
+        match (has_nodes(before), has_nodes(self.root().word())) {
             (false, false) if entry != NULL => self.status = Status::Start,
             (false, false) if before != NULL => self.status = Status::Root,
             (false, false) => self.status = Status::Nowhere,
-            (_, has_nodes) => {
+            (_, keeps_nodes) => {
                 self.tree.note_height();
                 if entry == NULL {
                     self.seek();
                 }
-                if !has_nodes {
+                if !keeps_nodes {
                     self.status = Status::Start;
                 }
             }
@@ -69,9 +84,12 @@ impl<'a> State<'a> {
     }
 
     #[cold]
-    fn lack(&mut self, Shortage(nodes): Shortage) -> kernel::error::Error {
+    fn lack(&mut self, shortage: Shortage) -> kernel::error::Error {
         const { assert!(MAX_NODES_PER_STORE < u8::MAX as usize) };
-        self.wanted = u8::try_from(nodes).unwrap_or(u8::MAX);
+        self.wanted = match shortage {
+            Shortage::Nodes(nodes) => u8::try_from(nodes).unwrap_or(u8::MAX),
+            Shortage::Hopeless => u8::MAX,
+        };
         self.fail(ENOMEM)
     }
 
@@ -84,8 +102,8 @@ impl<'a> State<'a> {
             return false;
         }
         let (tree, shortage) = match self.wanted {
-            u8::MAX => (self.tree, Shortage::HOPELESS),
-            nodes => (self.tree, Shortage(nodes.into())),
+            u8::MAX => (self.tree, Shortage::Hopeless),
+            nodes => (self.tree, Shortage::Nodes(nodes.into())),
         };
         let unlock = Kernel::may_sleep(flags) && !tree.has(bindings::MT_FLAGS_LOCK_EXTERN);
         if unlock {
@@ -125,7 +143,7 @@ impl<'a> State<'a> {
 
     /// Removes the entry at `index`, which takes no memory.
     #[inline(always)]
-    pub(super) fn erase(&mut self) -> Word {
+    pub(super) fn erase(&mut self) -> Pointer {
         let (index, last) = (self.index, self.last);
         let entry = self.seek();
         let bare_status = (self.status != Status::Active).then(|| self.bare_status());
@@ -147,15 +165,15 @@ impl<'a> State<'a> {
             return Err(EINVAL);
         }
         let mut editor = self.editor(flags);
-        let mut nodes = 0;
+        let mut needed = Shortage::Nodes(0);
         // The caller may store another entry than it announced. Null fits wherever a value does.
         for value in [Some(DEMANDING), None] {
-            nodes = nodes.max(editor.nodes_needed(Entry::new(first, last, value)));
-            if nodes == 0 {
+            needed = needed.max(editor.nodes_needed(Entry::new(first, last, value)));
+            if needed == Shortage::Nodes(0) {
                 break;
             }
         }
-        if !self.pool().mend(Shortage(nodes), flags) {
+        if !self.pool().mend(needed, flags) {
             self.release();
             self.reset(Status::Start);
             return Err(ENOMEM);
@@ -168,7 +186,7 @@ impl<'a> State<'a> {
     }
 
     #[inline(never)]
-    fn store_gfp(&mut self, entry: Word, gfp: gfp_t) -> c_int {
+    fn store_gfp(&mut self, entry: Pointer, gfp: gfp_t) -> c_int {
         let result = self.with_memory(gfp, |mas, flags| mas.store(entry, flags));
         lockdep::relocked(self);
         errno(result)
@@ -176,13 +194,13 @@ impl<'a> State<'a> {
 
     /// Gives the entry that the walker stands on a new value, if its range is the state's.
     #[inline(always)]
-    fn swap(&mut self, entry: Word) -> Option<Word> {
+    fn swap(&mut self, entry: Pointer) -> Option<Pointer> {
         let new = Entry::new(self.index, self.last, entry);
-        (entry != NULL).then(|| self.walker().swap(new))?
+        (entry != NULL).then(|| self.editor(GFP_NOWAIT).swap(new))?
     }
 
     #[inline(never)]
-    fn exchange(&mut self, entry: Word) -> Word {
+    fn exchange(&mut self, entry: Pointer) -> Pointer {
         let (root, index) = (self.root(), self.index);
         let old = self.walker().first(root, index, index);
         let stored = self.swap(entry).is_some() || self.store(entry, GFP_NOWAIT).is_ok();
@@ -200,7 +218,7 @@ impl<'a> State<'a> {
 }
 
 #[export_name = symbol!(mas_store)]
-extern "C" fn mas_store(mas: &mut State<'_>, entry: Word) -> Word {
+extern "C" fn mas_store(mas: &mut State<'_>, entry: Pointer) -> Pointer {
     let mas = lockdep::writes(mas);
     // `fork()` puts a copy in the place of each entry that it visits.
     if mas.status == Status::Active && mas.pool().is_empty() {
@@ -212,12 +230,14 @@ extern "C" fn mas_store(mas: &mut State<'_>, entry: Word) -> Word {
 }
 
 #[export_name = symbol!(mas_store_gfp)]
-extern "C" fn mas_store_gfp(mas: &mut State<'_>, entry: Word, gfp: gfp_t) -> c_int {
+extern "C" fn mas_store_gfp(mas: &mut State<'_>, entry: Pointer, gfp: gfp_t) -> c_int {
     let mas = lockdep::writes(mas);
     // `munmap()` gathers what it removes in an empty tree, from index 0 on.
     if mas.index == 0 && mas.root().is_empty() && mas.pool().is_empty() {
-        if let Some(top) = Top::bare(Entry::new(0, mas.last, entry)) {
-            mas.root().set(top);
+        let only = Entry::new(0, mas.last, entry);
+        if let Some(bare) = Bare::of(only) {
+            // SAFETY: The tree is empty, and does nothing with C's words but to keep them.
+            unsafe { mas.editor(GFP_NOWAIT).begin_with(bare) };
             mas.reset(Status::Start);
             return 0;
         }
@@ -226,7 +246,7 @@ extern "C" fn mas_store_gfp(mas: &mut State<'_>, entry: Word, gfp: gfp_t) -> c_i
 }
 
 #[export_name = symbol!(mas_preallocate)]
-extern "C" fn mas_preallocate(mas: &mut State<'_>, _entry: Word, gfp: gfp_t) -> c_int {
+extern "C" fn mas_preallocate(mas: &mut State<'_>, _entry: Pointer, gfp: gfp_t) -> c_int {
     let (first, last) = (mas.index, mas.last);
     if lockdep::writes(mas).walker().has_room(first, last) && first <= last {
         mas.preallocated = true;
@@ -236,7 +256,7 @@ extern "C" fn mas_preallocate(mas: &mut State<'_>, _entry: Word, gfp: gfp_t) -> 
 }
 
 #[export_name = symbol!(mas_store_prealloc)]
-extern "C" fn mas_store_prealloc(mas: &mut State<'_>, entry: Word) {
+extern "C" fn mas_store_prealloc(mas: &mut State<'_>, entry: Pointer) {
     // Only a caller that has changed the range or the tree since can lack a node.
     let result = lockdep::writes(mas).store(entry, GFP_ATOMIC);
     kernel::warn_on!(result.is_err());
@@ -244,7 +264,7 @@ extern "C" fn mas_store_prealloc(mas: &mut State<'_>, entry: Word) {
 }
 
 #[export_name = symbol!(mas_erase)]
-extern "C" fn mas_erase(mas: &mut State<'_>) -> Word {
+extern "C" fn mas_erase(mas: &mut State<'_>) -> Pointer {
     lockdep::erases(mas).erase()
 }
 

@@ -3,7 +3,7 @@
 //! C's `struct maple_tree`: a lock, flags, and the root.
 
 use crate::linux::Kernel;
-use crate::tree::raw::{node::is_link, Root};
+use crate::tree::raw::{Meter, Root};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use kernel::bindings::{self, maple_tree};
@@ -48,7 +48,17 @@ impl MapleTree {
     /// Whether the root word holds all that there is: nothing, or an entry at index 0.
     #[inline(always)]
     pub(super) fn is_bare(&self) -> bool {
-        !is_link(self.root.word())
+        !Root::<Kernel>::has_nodes(self.root.word())
+    }
+
+    /// Returns the meter. As in C, only a tree that was made for allocations keeps its gaps.
+    #[inline(always)]
+    pub(super) fn meter(&self) -> Meter<()> {
+        let (spacing, keeps_gaps) = ((), self.has(bindings::MT_FLAGS_ALLOC_RANGE));
+        Meter {
+            spacing,
+            keeps_gaps,
+        }
     }
 
     /// Brings `mt_height()` up to date, after the root has changed.

@@ -40,6 +40,15 @@ impl<'a, A: Attributes, E: Env> Cursor<'a, A, E> {
         self.first(address..u64::MAX)
     }
 
+    /// Tells whether more than `count` regions meet `range`, and reads no more than that.
+    #[inline(never)]
+    pub(super) fn has_more_than(&mut self, count: usize, mut range: Range<u64>) -> bool {
+        (0..=count).all(|_| {
+            let entry = self.first(range.clone());
+            entry.map(|entry| range.start = entry.last + 1).is_some()
+        })
+    }
+
     /// Returns the highest region that starts below `address`.
     #[inline]
     pub(super) fn last_below(&mut self, address: u64) -> Option<Found<'a, A, E>> {
@@ -65,6 +74,26 @@ pub(super) fn store_all<A: Attributes, E: Env>(
     flags: E::Flags,
 ) -> Result<(), Error> {
     Ok(writer.store_all(range, records, flags)?)
+}
+
+/// Adds a range to a set of them.
+#[inline(never)]
+pub(super) fn add_range<E: Env>(
+    ranges: &mut Tree<u64, E>,
+    range: Range<u64>,
+    flags: E::Flags,
+) -> Result<(), Error> {
+    Ok(ranges.write().insert(range, 0, flags)?)
+}
+
+#[inline(never)]
+pub(super) fn store_parts<A: Attributes, E: Env>(
+    writer: &mut Writer<'_, A, E>,
+    ranges: &mut Tree<u64, E>,
+    records: Tree<Shared<A, E>, E>,
+    flags: E::Flags,
+) -> Result<(), Error> {
+    Ok(writer.store_parts(ranges, records, flags)?)
 }
 
 #[inline(never)]

@@ -8,7 +8,7 @@ use super::holes::Finder;
 use super::layout::is_aligned;
 use super::region::Shared;
 use super::{Attributes, Error, Flat, Layout, Need, Policy, Reader, Region, Regions, Request};
-use crate::tree::{Builder, Env, Key, RcuArc, Tree};
+use crate::tree::{Builder, Clearance, Env, Key, RcuArc, Tree};
 use core::ops::Range;
 
 /// Regions with attributes `A`, in memory from `E`, placed by `P`.
@@ -30,6 +30,8 @@ pub(super) struct Books<P> {
     pub(super) len: usize,
     /// From the start of the heap to the program break.
     pub(super) heap: Range<u64>,
+    /// No region has had a larger guard gap below it than the first, or above it than the second.
+    widest_guards: (u64, u64),
 }
 
 impl<A: Attributes, E: Env> AddressSpace<A, E> {
@@ -48,6 +50,7 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
             policy,
             len: 0,
             heap: layout.floor..layout.floor,
+            widest_guards: (0, 0),
         };
         Self::from_tree(Tree::new(), books, flags)
     }
@@ -57,7 +60,7 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
         books: Books<P>,
         flags: E::Flags,
     ) -> Result<Self, Error> {
-        let mut tree = tree.merging_with(flags);
+        let mut tree = tree.merging_with(flags).keeping_gaps();
         tree.write().allow_readers();
         let key = tree.key();
         let tree = RcuArc::new(tree, flags)?;
@@ -135,7 +138,7 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
         flags: E::Flags,
         mut inherit: impl FnMut(&Region<'_, A>) -> bool,
     ) -> Result<AddressSpace<A, E, Q>, Error> {
-        let (mut copy, mut len) = (Builder::new(flags), 0);
+        let (mut copy, mut len) = (Builder::keeping_gaps(flags), 0);
         for entry in self.regions().0.into_iter().flat_map(|view| view.iter(..)) {
             let region = Region::new(entry);
             if inherit(&region) {
@@ -149,6 +152,7 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
             policy,
             len,
             heap: self.heap(),
+            widest_guards: self.books.widest_guards,
         };
         AddressSpace::from_tree(copy.finish(), books, flags)
     }
@@ -188,6 +192,14 @@ impl<P> Books<P> {
             .max(self.layout.page_size)
     }
 
+    /// Learns of attributes that a region may be about to get.
+    #[inline]
+    pub(super) fn admit(&mut self, attributes: &impl Attributes) {
+        let (below, above) = &mut self.widest_guards;
+        *below = attributes.guard_below().max(*below);
+        *above = attributes.guard_above().max(*above);
+    }
+
     /// Asks the policy where `request` goes. The caller commits that once it has been mapped.
     #[inline]
     pub(super) fn place<A: Attributes, E: Env>(
@@ -200,10 +212,11 @@ impl<P> Books<P> {
         P: Policy,
     {
         let need = Need::new(request, page_size, &self.layout)?;
-        let guard = request.guard;
+        let (guard, widest) = (request.guard, self.widest_guards);
+        let clearance = Clearance { guard, widest };
         let start = self
             .policy
-            .place(&mut Finder { writer, guard }, &self.layout, &need)?;
+            .place(&mut Finder { writer, clearance }, &self.layout, &need)?;
         let sound = is_aligned(start, need.align)
             && self.layout.floor <= start
             && need.len <= self.layout.end.saturating_sub(start)

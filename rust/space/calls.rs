@@ -4,7 +4,7 @@
 
 use super::access::{clear, Cursor, Writer};
 use super::address_space::Books;
-use super::draft::{Draft, Piece, Scan};
+use super::draft::{Coverage, Draft, Piece};
 use super::layout::{is_aligned, round_up};
 use super::removed::Gather;
 use super::store::Store;
@@ -37,8 +37,9 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
         let (mut writer, books) = self.open()?;
         let range = books.find_room(&mut writer, &request, attributes)?;
         let start = range.start;
+        books.admit(attributes);
         let mut removed = Gather::new(flags);
-        let mut draft = Draft::new(Scan::new(&mut writer), 0..0, flags);
+        let mut draft = Draft::new(Coverage::new(&mut writer), 0..0, flags);
         draft.put(Piece::new(range, attributes.clone()), |old| {
             removed.push(old)
         })?;
@@ -71,9 +72,13 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
     ) -> Result<(), Error> {
         let (mut writer, books) = self.open()?;
         let mut rest = books.pages(start, len)?.ok_or(Error::NoRoom)?;
-        let mut draft = Draft::new(Scan::new(&mut writer), 0..0, flags);
+        let mut draft = Draft::new(Coverage::new(&mut writer), 0..0, flags);
         while !rest.is_empty() {
-            let entry = draft.scan.cursor.at(rest.start).ok_or(Error::Unmapped)?;
+            let entry = draft
+                .coverage
+                .cursor
+                .at(rest.start)
+                .ok_or(Error::Unmapped)?;
             let part = rest.start..rest.end.min(entry.last + 1);
             rest.start = part.end;
             let old = entry.value.attributes_at(part.start);
@@ -82,6 +87,7 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
                 return Err(Error::Invalid);
             }
             if new != old {
+                books.admit(&new);
                 draft.put(Piece::new(part, new), |_| Ok(()))?;
             }
         }
@@ -121,7 +127,8 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
             }
             let request = Request::new(new - old).at(Target::Fixed(old));
             let range = books.place(&mut writer, &request, page_size)?;
-            let mut draft = Draft::new(Scan::new(&mut writer), 0..0, flags);
+            books.admit(attributes);
+            let mut draft = Draft::new(Coverage::new(&mut writer), 0..0, flags);
             draft.put(
                 Piece::new(range, attributes.advance(old - heap.start)),
                 |_| Ok(()),
@@ -181,14 +188,14 @@ impl<P: Policy> Books<P> {
         range: Range<u64>,
         flags: E::Flags,
     ) -> Result<Removed<A, E>, Error> {
-        let (mut scan, mut removed) = (Scan::new(writer), Gather::new(flags));
+        let (mut coverage, mut removed) = (Coverage::new(writer), Gather::new(flags));
         // The holes at both ends are left out of the store, so that it stays in one leaf if it can.
         let mut mapped = range.end..range.start;
-        scan.cover(range, |old| {
+        coverage.cover(range, |old| {
             mapped = mapped.start.min(old.range.start)..old.range.end;
             removed.push(old)
         })?;
-        let len = self.count(scan.goes_on.into(), scan.starts)?;
+        let len = self.count(coverage.goes_on.into(), coverage.starts)?;
         if !mapped.is_empty() {
             clear(writer, mapped, flags)?;
         }

@@ -5,12 +5,12 @@
 //! Regions are counted by their starts. A call adds those of the pieces that merge with nothing
 //! before them, and takes away those that it covers.
 
-use super::access::{Cursor, Writer};
+use super::access::{add_range, Cursor, Writer};
 use super::layout::is_aligned;
 use super::region::{Found, Record, Shared};
 use super::store::{Content, Store};
 use super::{Attributes, Error};
-use crate::tree::{Builder, Env, RcuArc, RcuRef};
+use crate::tree::{Builder, Env, Padded, RcuArc, RcuRef, Tree};
 use core::ops::Range;
 
 /// A region to be, or a part of one that is.
@@ -58,12 +58,12 @@ impl<'a, A: Attributes, E: Env> Piece<'a, A, E> {
         let attributes = match self.origin {
             Origin::New(attributes) => attributes,
             Origin::Old(record) => match record.try_share() {
-                Some(shared) => return Ok(shared),
+                Some(shared) => return Ok(Padded(shared)),
                 None => record.attributes_at(self.range.start),
             },
         };
         let range = self.range;
-        Ok(RcuArc::new(Record { range, attributes }, flags)?)
+        Ok(Padded(RcuArc::new(Record { range, attributes }, flags)?))
     }
 
     /// Returns a record that has the range of this piece.
@@ -76,7 +76,7 @@ impl<'a, A: Attributes, E: Env> Piece<'a, A, E> {
 }
 
 /// Goes over the regions that a call covers, with the writer's own cursor.
-pub(super) struct Scan<'a, A: Attributes, E: Env> {
+pub(super) struct Coverage<'a, A: Attributes, E: Env> {
     /// For searches that cover nothing.
     pub(super) cursor: Cursor<'a, A, E>,
     /// How many regions start in what has been covered.
@@ -85,7 +85,7 @@ pub(super) struct Scan<'a, A: Attributes, E: Env> {
     pub(super) goes_on: bool,
 }
 
-impl<'a, A: Attributes, E: Env> Scan<'a, A, E> {
+impl<'a, A: Attributes, E: Env> Coverage<'a, A, E> {
     #[inline]
     pub(super) fn new(writer: &'a mut Writer<'_, A, E>) -> Self {
         Self {
@@ -125,30 +125,36 @@ impl<'a, A: Attributes, E: Env> Scan<'a, A, E> {
     }
 }
 
+/// The most regions that a move stores again to stay one write. It leaves a longer run alone.
+const LONGEST_KEPT: usize = 32;
+
 /// Collects new regions in ascending order, and merges them with each other and their neighbours.
 pub(super) struct Draft<'a, A: Attributes, E: Env> {
-    pub(super) scan: Scan<'a, A, E>,
+    pub(super) coverage: Coverage<'a, A, E>,
     /// Regions here are about to be unmapped, so they are no neighbours.
     leaving: Range<u64>,
-    /// Where the store starts.
+    /// Where the latest write starts.
     start: u64,
     /// The latest piece, which the next may yet merge into.
     open: Option<Piece<'a, A, E>>,
     /// The pieces before it. Most calls have none.
     closed: Option<Builder<Shared<A, E>, E>>,
+    /// The ranges of the writes before the latest. Only a move over many other regions has any.
+    earlier: Tree<u64, E>,
     starts: usize,
     flags: E::Flags,
 }
 
 impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
     #[inline(always)]
-    pub(super) fn new(scan: Scan<'a, A, E>, leaving: Range<u64>, flags: E::Flags) -> Self {
+    pub(super) fn new(coverage: Coverage<'a, A, E>, leaving: Range<u64>, flags: E::Flags) -> Self {
         Self {
-            scan,
+            coverage,
             leaving,
             start: 0,
             open: None,
             closed: None,
+            earlier: Tree::new(),
             starts: 0,
             flags,
         }
@@ -164,20 +170,40 @@ impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
         let range = piece.range.clone();
         if let Some(open) = &self.open {
             let mut between = open.range.end..range.start;
-            while let Some(kept) = self.scan.take(&mut between)? {
+            while let Some(kept) = self.coverage.take(&mut between)? {
                 self.append(kept)?;
             }
             self.append(piece)?;
         } else {
             self.begin(piece);
         }
-        self.scan.cover(range, removed)
+        self.coverage.cover(range, removed)
+    }
+
+    /// Ends the latest write if many regions lie between it and `next`, where another will begin.
+    pub(super) fn skip_to(&mut self, next: u64) -> Result<(), Error> {
+        let Some(open) = &self.open else {
+            return Ok(());
+        };
+        if !self
+            .coverage
+            .cursor
+            .has_more_than(LONGEST_KEPT, open.range.end..next)
+        {
+            return Ok(());
+        }
+        if let Some(last) = self.take_last() {
+            let range = self.start..last.range.end;
+            self.close(last)?;
+            add_range(&mut self.earlier, range, self.flags)?;
+        }
+        Ok(())
     }
 
     #[inline]
     fn neighbour(&mut self, address: u64) -> Option<Found<'a, A, E>> {
         let stays = !self.leaving.contains(&address);
-        stays.then(|| self.scan.cursor.at(address))?
+        stays.then(|| self.coverage.cursor.at(address))?
     }
 
     /// Opens the first piece, or lets the region before it grow.
@@ -186,7 +212,7 @@ impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
         let before = start.checked_sub(1).and_then(|last| self.neighbour(last));
         let before = before.map(|entry| Piece::like(entry.first..start, &entry));
         let before = before.filter(|before| before.merges_with(&piece));
-        self.starts = usize::from(before.is_none());
+        self.starts += usize::from(before.is_none());
         let open = self.open.insert(before.unwrap_or(piece));
         (self.start, open.range.end) = (open.range.start, end);
     }
@@ -196,39 +222,51 @@ impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
             open.range.end = piece.range.end;
         } else if let Some(done) = self.open.replace(piece) {
             self.starts += 1;
-            let closed = self.closed.get_or_insert_with(|| Builder::new(self.flags));
-            closed.push(done.range.clone(), done.into_record(self.flags)?)?;
+            self.close(done)?;
         }
         Ok(())
     }
 
-    /// Lets the last piece take in the region after it, and returns the store, if there is any.
-    pub(super) fn finish(&mut self) -> Result<Option<Store<A, E>>, Error> {
-        let Some(mut last) = self.open.take() else {
-            return Ok(None);
-        };
+    fn close(&mut self, piece: Piece<'a, A, E>) -> Result<(), Error> {
+        let closed = self.closed.get_or_insert_with(|| Builder::new(self.flags));
+        Ok(closed.push(piece.range.clone(), piece.into_record(self.flags)?)?)
+    }
+
+    /// Returns the open piece, after it has taken in the region that follows it if it can.
+    #[inline]
+    fn take_last(&mut self) -> Option<Piece<'a, A, E>> {
+        let mut last = self.open.take()?;
         let end = last.range.end;
         if let Some(entry) = self.neighbour(end) {
-            self.scan.starts += usize::from(entry.first == end);
+            self.coverage.starts += usize::from(entry.first == end);
             if last.merges_with(&Piece::like(end..entry.last + 1, &entry)) {
                 last.range.end = entry.last + 1;
             } else {
                 self.starts += 1;
             }
         }
+        Some(last)
+    }
+
+    /// Returns the store, if there is any.
+    pub(super) fn finish(&mut self) -> Result<Option<Store<A, E>>, Error> {
+        let Some(last) = self.take_last() else {
+            return Ok(None);
+        };
         let (range, record) = (last.range.clone(), last.into_record(self.flags)?);
         let content = match self.closed.take() {
             None => Content::One(record),
             Some(mut run) => {
                 run.push(range.clone(), record)?;
-                Content::Run(run.finish())
+                let earlier = core::mem::take(&mut self.earlier);
+                Content::Run(run.finish(), earlier)
             }
         };
         Ok(Some(Store {
             range: self.start..range.end,
             content,
             gained: self.starts,
-            lost: self.scan.starts,
+            lost: self.coverage.starts,
         }))
     }
 }

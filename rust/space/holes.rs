@@ -4,61 +4,40 @@
 
 use super::access::{Cursor, Writer};
 use super::{Attributes, Direction, Holes};
-use crate::tree::Env;
+use crate::tree::{Clearance, Env, Margins};
 use core::ops::Range;
 
 /// Searches with the writer itself, so that the store which follows starts where this ended.
 pub(super) struct Finder<'w, 'a, A: Attributes, E: Env> {
     pub(super) writer: &'w mut Writer<'a, A, E>,
-    /// The least distance from any region.
-    pub(super) guard: u64,
+    pub(super) clearance: Clearance,
 }
 
-impl<A: Attributes, E: Env> Finder<'_, '_, A, E> {
-    /// Returns a neighbour that `range` meets or is too near to, widened by the gaps it keeps.
-    fn obstacle(&mut self, range: Range<u64>) -> Option<Range<u64>> {
-        let mut cursor = Cursor::new(self.writer);
+impl<A: Attributes, E: Env> Holes for Finder<'_, '_, A, E> {
+    fn find(&mut self, window: Range<u64>, len: u64, align: u64, from: Direction) -> Option<u64> {
+        let (window, clearance) = (
+            (window.start, window.end.checked_sub(1)?),
+            Some(&self.clearance),
+        );
+        match from {
+            Direction::BottomUp => self.writer.search::<false>(len, window, align, clearance),
+            Direction::TopDown => self.writer.search::<true>(len, window, align, clearance),
+        }
+        .ok()
+    }
+
+    fn is_free(&mut self, range: Range<u64>) -> bool {
+        let (mut cursor, guard) = (Cursor::new(self.writer), self.clearance.guard);
         let neighbours = [
             cursor.next_from(range.start),
             cursor.last_below(range.start),
         ];
-        neighbours.into_iter().flatten().find_map(|entry| {
-            let attributes = &entry.value.attributes;
-            let start = entry
-                .first
-                .saturating_sub(attributes.guard_below().max(self.guard));
-            let end = (entry.last + 1).saturating_add(attributes.guard_above().max(self.guard));
-            (start < range.end && range.start < end).then_some(start..end)
+        neighbours.into_iter().flatten().all(|entry| {
+            let (below, above) = entry.value.margins();
+            let start = entry.first.saturating_sub(below.max(guard));
+            let end = (entry.last + 1).saturating_add(above.max(guard));
+            range.end <= start || end <= range.start
         })
-    }
-}
-
-impl<A: Attributes, E: Env> Holes for Finder<'_, '_, A, E> {
-    fn find(
-        &mut self,
-        mut window: Range<u64>,
-        len: u64,
-        align: u64,
-        from: Direction,
-    ) -> Option<u64> {
-        loop {
-            let start = match from {
-                Direction::BottomUp => self.writer.gap(len, window.clone(), align),
-                Direction::TopDown => self.writer.gap_back(len, window.clone(), align),
-            };
-            let start = start.ok()?;
-            let Some(obstacle) = self.obstacle(start..start + len) else {
-                return Some(start);
-            };
-            match from {
-                Direction::BottomUp => window.start = obstacle.end,
-                Direction::TopDown => window.end = obstacle.start,
-            }
-        }
-    }
-
-    fn is_free(&mut self, range: Range<u64>) -> bool {
-        self.obstacle(range).is_none()
     }
 
     fn next_taken(&mut self, address: u64) -> Option<Range<u64>> {

@@ -31,7 +31,7 @@ pub use address_space::AddressSpace;
 pub use calls::Mapped;
 pub use error::Error;
 pub use layout::{Direction, Layout};
-pub use policy::{Flat, Holes, Policy};
+pub use policy::{Flat, Holes, Padding, Policy};
 pub use read::{Reader, Regions};
 pub use region::{Attributes, Region};
 pub use remap::Relocate;

@@ -36,16 +36,40 @@ pub struct Flat;
 impl Policy for Flat {
     #[inline]
     fn place(&mut self, holes: &mut dyn Holes, layout: &Layout, need: &Need) -> Result<u64, Error> {
-        if let Some(start) = need.address {
-            if need.fixed || holes.is_free(start..start + need.len) {
-                return Ok(start);
-            }
+        if let Some(start) = named(holes, need) {
+            return Ok(start);
         }
         search(layout, need, |window, from| {
             holes.find(window, need.len, need.align, from)
         })
         .ok_or(Error::NoRoom)
     }
+}
+
+/// As [`Flat`], but a search takes only a hole that would do however it were aligned, as in Linux.
+///
+/// So it is logarithmic for every length and alignment, but may pass over a hole that fits.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Padding;
+
+impl Policy for Padding {
+    fn place(&mut self, holes: &mut dyn Holes, layout: &Layout, need: &Need) -> Result<u64, Error> {
+        if let Some(start) = named(holes, need) {
+            return Ok(start);
+        }
+        let slack = need.align.saturating_sub(layout.page_size);
+        let len = need.len.checked_add(slack).ok_or(Error::NoRoom)?;
+        let start = search(layout, need, |window, from| {
+            holes.find(window, len, layout.page_size, from)
+        });
+        Ok((start.ok_or(Error::NoRoom)? + slack) & !(need.align - 1))
+    }
+}
+
+/// Returns the address that `need` names, if it must or can be used.
+#[inline]
+pub(super) fn named(holes: &mut dyn Holes, need: &Need) -> Option<u64> {
+    (need.address).filter(|&start| need.fixed || holes.is_free(start..start + need.len))
 }
 
 /// Offers `find` the windows that `need` may use, in Linux's order, until it finds an address.

@@ -2,7 +2,7 @@
 
 //! Regions, their attributes, and how the tree holds them.
 
-use crate::tree::{Entry, Env, RcuArc, RcuRef};
+use crate::tree::{Entry, Env, Margins, Padded, RcuRef};
 use core::fmt;
 use core::ops::Range;
 
@@ -58,8 +58,15 @@ impl<A: Attributes> Record<A> {
     }
 }
 
-/// The value of the tree.
-pub(super) type Shared<A, E> = RcuArc<Record<A>, E>;
+impl<A: Attributes> Margins for Record<A> {
+    #[inline]
+    fn margins(&self) -> (u64, u64) {
+        (self.attributes.guard_below(), self.attributes.guard_above())
+    }
+}
+
+/// The value of the tree, whose searches keep out of its guard gaps.
+pub(super) type Shared<A, E> = Padded<Record<A>, E>;
 
 /// An entry of the tree, as a lookup gives it.
 pub(super) type Found<'a, A, E> = Entry<RcuRef<'a, Record<A>, E>>;

@@ -4,7 +4,7 @@
 
 use super::access::{clear, Cursor, Writer};
 use super::address_space::Books;
-use super::draft::{Draft, Piece, Scan};
+use super::draft::{Coverage, Draft, Piece};
 use super::layout::{is_aligned, round_up};
 use super::removed::Gather;
 use super::{AddressSpace, Attributes, Error, Layout, Mapped, Policy, Removed, Request, Target};
@@ -134,9 +134,9 @@ impl<P: Policy> Books<P> {
         let Ok(range) = self.place(writer, &request, self.layout.page_size) else {
             return Ok(false);
         };
-        let mut draft = Draft::new(Scan::new(writer), 0..0, flags);
+        let mut draft = Draft::new(Coverage::new(writer), 0..0, flags);
         let entry = draft
-            .scan
+            .coverage
             .cursor
             .first(range.clone())
             .ok_or(Error::NoSuchRegion)?;
@@ -170,7 +170,7 @@ impl<P: Policy> Books<P> {
         }
 
         let moved = |address: u64| to.start + (address - call.start);
-        let mut draft = Draft::new(Scan::new(writer), source.range.clone(), flags);
+        let mut draft = Draft::new(Coverage::new(writer), source.range.clone(), flags);
         let end = if resized {
             to.end
         } else {
@@ -180,10 +180,11 @@ impl<P: Policy> Books<P> {
             removed.push(old)
         })?;
         let mut rest = source.first_end..source.kept_end;
-        while let Some(entry) = draft.scan.cursor.first(rest.clone()) {
+        while let Some(entry) = draft.coverage.cursor.first(rest.clone()) {
             rest.start = rest.end.min(entry.last + 1);
             let attributes = entry.value.attributes_at(entry.first);
             let piece = Piece::new(moved(entry.first)..moved(rest.start), attributes);
+            draft.skip_to(piece.range.start)?;
             draft.put(piece, |old| removed.push(old))?;
         }
         let store = draft.finish()?.ok_or(Error::NoSuchRegion)?;
@@ -215,16 +216,16 @@ impl<P: Policy> Books<P> {
     ) -> Result<Source<A>, Error> {
         let end = call.start.saturating_add(call.old_len);
         let tail = end.min(call.start.saturating_add(call.new_len))..end;
-        let (mut scan, mut kept) = (Scan::new(writer), call.start..tail.start);
-        let first = scan.take(&mut kept)?.ok_or(Error::NoSuchRegion)?;
+        let (mut coverage, mut kept) = (Coverage::new(writer), call.start..tail.start);
+        let first = coverage.take(&mut kept)?.ok_or(Error::NoSuchRegion)?;
         let mut kept_end = first.range.end;
-        scan.cover(kept, |piece| {
+        coverage.cover(kept, |piece| {
             kept_end = piece.range.end;
             let alike = self.page_size_of(&piece.attributes()) == page_size;
             alike.then_some(()).ok_or(Error::Invalid)
         })?;
         let mut range = call.start..kept_end;
-        scan.cover(tail, |old| {
+        coverage.cover(tail, |old| {
             range.end = old.range.end;
             removed.push(old)
         })?;
@@ -233,8 +234,8 @@ impl<P: Policy> Books<P> {
             attributes: first.attributes(),
             first_end: first.range.end,
             kept_end,
-            starts: scan.starts,
-            goes_on: scan.goes_on,
+            starts: coverage.starts,
+            goes_on: coverage.goes_on,
         })
     }
 }
@@ -247,7 +248,7 @@ struct Source<A> {
     attributes: A,
     first_end: u64,
     kept_end: u64,
-    /// As in [`Scan`].
+    /// As in [`Coverage`].
     starts: usize,
     goes_on: bool,
 }

@@ -2,9 +2,10 @@
 
 //! Writes a finished draft to the tree, whole or not at all.
 //!
-//! A draft is one write, which allocates exactly its own nodes. Only a move has a second one.
+//! A draft is one write, which allocates exactly its own nodes. Only a move has more: one
+//! for its source, and further ones where its regions land on both sides of many others.
 
-use super::access::{store, store_all, Writer};
+use super::access::{add_range, store, store_all, store_parts, Writer};
 use super::region::Shared;
 use super::{Attributes, Error};
 use crate::tree::{Env, Reservation, Tree};
@@ -21,8 +22,9 @@ pub(super) struct Store<A: Attributes, E: Env> {
 
 pub(super) enum Content<A: Attributes, E: Env> {
     One(Shared<A, E>),
-    /// Where these leave a hole, there is one already.
-    Run(Tree<Shared<A, E>, E>),
+    /// Where these leave a hole, there is one already. Those before `range` lie in the ranges of the
+    /// second tree.
+    Run(Tree<Shared<A, E>, E>, Tree<u64, E>),
 }
 
 /// The entries that one store can add to a leaf: its own, and the far side of one that it cuts.
@@ -33,7 +35,13 @@ impl<A: Attributes, E: Env> Store<A, E> {
     pub(super) fn apply(self, writer: &mut Writer<'_, A, E>, flags: E::Flags) -> Result<(), Error> {
         match self.content {
             Content::One(record) => store(writer, self.range, record, flags),
-            Content::Run(run) => store_all(writer, self.range, run, flags),
+            Content::Run(run, earlier) if earlier.is_empty() => {
+                store_all(writer, self.range, run, flags)
+            }
+            Content::Run(run, mut ranges) => {
+                add_range(&mut ranges, self.range, flags)?;
+                store_parts(writer, &mut ranges, run, flags)
+            }
         }
     }
 

@@ -3,8 +3,8 @@
 //! Making a whole tree at once: from sorted entries, or as a copy.
 
 use super::entry::ends;
-use super::raw::Stacker;
-use super::value::{lend, offer};
+use super::raw::Loader;
+use super::value::{lend, meter, offer, Spaced};
 use super::{Entry, Env, Error, Refused, Share, Tree, Value, Writer};
 use core::marker::PhantomData;
 use core::ops::RangeBounds;
@@ -13,9 +13,9 @@ use core::ops::RangeBounds;
 ///
 /// # Invariants
 ///
-/// It owns the words in `stacker`, which came from `T::into_word`.
+/// It owns the words in `loader`, which came from `T::into_word`.
 pub struct Builder<T: Value, E: Env> {
-    stacker: Stacker<E>,
+    loader: Loader<E, Spaced<T>>,
     values: PhantomData<Tree<T, E>>,
 }
 
@@ -23,8 +23,21 @@ impl<T: Value, E: Env> Builder<T, E> {
     /// Begins a tree whose nodes are allocated with `flags`.
     #[inline(always)]
     pub fn new(flags: E::Flags) -> Self {
-        let (stacker, values) = (Stacker::new(flags), PhantomData);
-        Self { stacker, values }
+        Self::with_gaps(flags, false)
+    }
+
+    /// As [`Builder::new`], for a tree that keeps its gaps; see [`Writer::keep_gaps`].
+    #[inline(always)]
+    pub fn keeping_gaps(flags: E::Flags) -> Self {
+        Self::with_gaps(flags, true)
+    }
+
+    #[inline(always)]
+    fn with_gaps(flags: E::Flags, keeps_gaps: bool) -> Self {
+        // SAFETY: By the invariants, the loader has only words of `T`, which it lends to nobody.
+        let loader = Loader::new(flags, unsafe { meter(keeps_gaps) });
+        let values = PhantomData;
+        Self { loader, values }
     }
 
     /// Adds an entry, which must lie after all others. If it is refused, the others are kept.
@@ -32,7 +45,7 @@ impl<T: Value, E: Env> Builder<T, E> {
     pub fn push(&mut self, range: impl RangeBounds<u64>, value: T) -> Result<(), Refused<T>> {
         let push = |word| {
             let (first, last) = ends(range)?;
-            self.stacker.push(Entry::new(first, last, word))
+            self.loader.push(Entry::new(first, last, word))
         };
         // SAFETY: A push that fails has not taken the word.
         unsafe { offer(value, push) }
@@ -45,8 +58,8 @@ impl<T: Value, E: Env> Builder<T, E> {
     }
 
     fn take(&mut self) -> Tree<T, E> {
-        // SAFETY: By the invariants; the stacker gives its nodes up.
-        unsafe { Tree::from_top(self.stacker.finish()) }
+        // SAFETY: By the invariants; the loader gives its nodes up.
+        unsafe { Tree::from_top(self.loader.finish(), self.loader.meter.keeps_gaps) }
     }
 }
 
@@ -84,12 +97,12 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         flags: E::Flags,
         mut convert: impl FnMut(Entry<u64>) -> Result<U, X>,
     ) -> Result<Tree<U, E>, X> {
-        let mut builder = Builder::new(self.permitted(flags));
+        let mut builder = Builder::with_gaps(self.permitted(flags), self.keeps_gaps());
         let convert = |entry| convert(entry).map(U::into_word);
-        // SAFETY: The word has just been made by `convert`, and the stacker did not keep it.
+        // SAFETY: The word has just been made by `convert`, and the loader did not keep it.
         let discard = |word| drop(unsafe { U::from_word(word) });
         // INVARIANT: The builder gets words of `U`.
-        builder.stacker.copy(&self.tree.root, convert, discard)?;
+        builder.loader.copy(&self.tree.root, convert, discard)?;
         Ok(builder.take())
     }
 }

@@ -49,7 +49,7 @@ impl<'t, E: Env> Position<'t, E> {
     }
 
     /// Lends the walker for a search that does not move the cursor.
-    pub(super) fn roam(&mut self) -> &mut Walker<'t, E, Path<'t, E>> {
+    pub(super) fn walker(&mut self) -> &mut Walker<'t, E, Path<'t, E>> {
         self.on_entry = false;
         &mut self.walker
     }
@@ -85,7 +85,7 @@ impl<'a, T: Value, E: Env, P: BorrowMut<Position<'a, E>>> Cursor<'a, T, E, P> {
     #[inline(always)]
     pub fn seek(&mut self, index: u64) -> Span<T::Ref<'a>> {
         let position = self.position.borrow_mut();
-        let span = position.roam().span(self.view.root, index);
+        let span = position.walker().span(self.view.root, index);
         position.stand_on(span.first, span.last);
         position.on_entry = span.value.is_some();
         // SAFETY: By the invariants of the view.
@@ -99,7 +99,7 @@ impl<'a, T: Value, E: Env, P: BorrowMut<Position<'a, E>>> Cursor<'a, T, E, P> {
         let entry = self
             .position
             .borrow_mut()
-            .roam()
+            .walker()
             .first(self.view.root, min, max)?;
         Some(self.arrive(entry))
     }
@@ -111,7 +111,7 @@ impl<'a, T: Value, E: Env, P: BorrowMut<Position<'a, E>>> Cursor<'a, T, E, P> {
         let entry = self
             .position
             .borrow_mut()
-            .roam()
+            .walker()
             .last(self.view.root, min, max)?;
         Some(self.arrive(entry))
     }
@@ -160,7 +160,7 @@ impl<'a, T: Value, E: Env, P: BorrowMut<Position<'a, E>>> Cursor<'a, T, E, P> {
     pub fn fork(&self) -> Cursor<'a, T, E> {
         let from = self.position.borrow();
         let mut position = Position::new(from.range);
-        position.walker.follow(&from.walker);
+        position.walker.start_like(&from.walker);
         position.on_entry = from.on_entry;
         let view = self.view;
         Cursor { view, position }

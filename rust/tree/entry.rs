@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! What operations take and return: ranges, entries and errors.
+//! What operations take and return: ranges, entries, errors and findings.
 
 #![forbid(unsafe_code)]
 
@@ -84,6 +84,38 @@ impl<T> fmt::Debug for Refused<T> {
 impl<T> From<Refused<T>> for Error {
     fn from(refused: Refused<T>) -> Self {
         refused.error
+    }
+}
+
+/// The size of a valid tree.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Stats {
+    /// The entries.
+    pub entries: usize,
+    /// The nodes, leaves included.
+    pub nodes: usize,
+    /// The leaves.
+    pub leaves: usize,
+    /// The levels of nodes.
+    pub height: usize,
+}
+
+/// What is wrong with a tree. Only a bug or stray write causes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flaw {
+    /// The first index of the node where it was found.
+    pub index: u64,
+    /// The rule that is broken.
+    pub rule: &'static str,
+}
+
+impl fmt::Display for Flaw {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the node at {:#x} breaks a rule: {}",
+            self.index, self.rule
+        )
     }
 }
 

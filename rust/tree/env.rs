@@ -2,7 +2,7 @@
 
 //! What a tree needs from its surroundings: memory, grace periods and atomics.
 
-use super::raw::{Flaw, Node};
+use super::entry::Flaw;
 use core::alloc::Layout;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
@@ -101,6 +101,42 @@ pub unsafe trait Env: Sized + 'static {
     fn audit(_find_flaw: impl FnOnce() -> Option<Flaw>) {}
 }
 
+/// The memory of a leaf or an inner node: six cache lines.
+#[repr(C, align(64))]
+pub struct Node<E: Env>([E::Word; NODE_WORDS]);
+
+const NODE_WORDS: usize = 48;
+/// The first of the two words of [`Node::deferred`].
+const DEFERRED: usize = 32;
+
+impl<E: Env> Node<E> {
+    /// Returns the part of a retired node that an [`Env`] may use to queue it.
+    ///
+    /// Readers discard what they read there from a node that is dead.
+    pub fn deferred(node: NonNull<Self>) -> *mut Deferred {
+        node.as_ptr()
+            .cast::<E::Word>()
+            .wrapping_add(DEFERRED)
+            .cast()
+    }
+
+    /// Undoes [`Node::deferred`].
+    pub(super) fn of_deferred(head: *mut Deferred) -> *mut Self {
+        head.cast::<E::Word>().wrapping_sub(DEFERRED).cast()
+    }
+
+    #[inline(always)]
+    pub(super) fn words(&self) -> &[E::Word; NODE_WORDS] {
+        &self.0
+    }
+}
+
+impl<E: Env> Default for Node<E> {
+    fn default() -> Self {
+        Self(core::array::from_fn(|_| E::Word::new(0)))
+    }
+}
+
 /// Room for an [`Env`] to queue an object in: a `struct rcu_head`.
 pub type Deferred = callback_head;
 
@@ -123,6 +159,7 @@ pub enum Event {
     /// One index is looked up.
     Load(u64),
     /// A range has been stored or cleared. Several entries come as a clear, and a store for each.
+    /// A whole tree that takes the place of another comes as a clear of every index.
     Write {
         /// The first index of the range.
         first: u64,

@@ -2,7 +2,7 @@
 
 //! The tree as an owner: how it is made, who may read and write it, and its end.
 
-use super::raw::{Reclaim, Root, Top};
+use super::raw::{Bare, Reclaim, Root, Unrooted};
 use super::{Env, RcuValue, Value, View, Word, Writer};
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU64;
@@ -17,10 +17,12 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 ///
 /// - Every word in the tree came from `T::into_word`, and the tree owns it.
 /// - At most one `Writer` exists.
+/// - Its holes have been measured if `mode` has `KEEPS_GAPS`, and otherwise not.
 /// - While `mode` is `PRIVATE`, no lock-free reader is in the tree.
 pub struct Tree<T: Value, E: Env> {
     pub(super) root: Root<E>,
-    /// One of the modes below, plus `ROUND` for each time that readers were allowed.
+    /// One of the three modes below, perhaps `KEEPS_GAPS`, and `ROUND` for each time that readers
+    /// were allowed.
     mode: E::Word,
     /// The number of the valid key. No key has the number 0.
     key: u64,
@@ -33,7 +35,9 @@ const PRIVATE: u64 = 0;
 const READERS: u64 = 1;
 /// New readers are refused, but old ones may remain.
 const CLOSING: u64 = 2;
-const ROUND: u64 = 4;
+const MODES: u64 = 3;
+const KEEPS_GAPS: u64 = 4;
+const ROUND: u64 = 8;
 
 // SAFETY: As for a mutex: a `&Tree` gives values to one writer at a time. It gives them to several
 // threads only through `read`, which asks for `T: Sync`.
@@ -46,7 +50,7 @@ impl<T: Value, E: Env> Tree<T, E> {
     /// Creates an empty tree that is private: it has no lock-free readers, and frees nodes at once.
     pub fn new() -> Self {
         // SAFETY: There are no words.
-        unsafe { Self::from_top(Top::Bare(None)) }
+        unsafe { Self::from_top(Bare::EMPTY.into(), false) }
     }
 
     /// Creates an empty tree that allows lock-free readers.
@@ -61,12 +65,13 @@ impl<T: Value, E: Env> Tree<T, E> {
 
     /// # Safety
     ///
-    /// The caller owns the nodes, and their words, which came from `T::into_word`.
-    pub(super) unsafe fn from_top(top: Top<'_, E>) -> Self {
+    /// The caller owns the words, which came from `T::into_word`. `keeps_gaps` says whether the holes
+    /// have been measured.
+    pub(super) unsafe fn from_top(top: Unrooted<E>, keeps_gaps: bool) -> Self {
         // INVARIANT: The caller vouches for the words, and nobody has seen the tree.
         Self {
             root: Root::new(top),
-            mode: E::Word::new(PRIVATE),
+            mode: E::Word::new(PRIVATE | (u64::from(keeps_gaps) * KEEPS_GAPS)),
             key: 0,
             merge_flags: E::NOWAIT,
             values: PhantomData,
@@ -78,6 +83,12 @@ impl<T: Value, E: Env> Tree<T, E> {
     /// A merge never sleeps. This is for a tree whose nodes are charged to a memory cgroup.
     pub fn merging_with(mut self, flags: E::Flags) -> Self {
         self.merge_flags = E::nowait(flags);
+        self
+    }
+
+    /// Makes the tree keep its gaps; see [`Writer::keep_gaps`].
+    pub fn keeping_gaps(mut self) -> Self {
+        self.write().keep_gaps();
         self
     }
 
@@ -143,8 +154,8 @@ impl<T: Value, E: Env> Tree<T, E> {
     pub fn make_private(&self) {
         let closing = loop {
             let mode = self.mode.load(Relaxed);
-            let closing = mode / ROUND * ROUND + CLOSING;
-            if mode % ROUND == PRIVATE {
+            let closing = (mode & !MODES) | CLOSING;
+            if mode & MODES == PRIVATE {
                 return;
             } else if self.mode.compare_exchange(mode, closing, Relaxed) {
                 // The grace period orders this before every reader that it does not wait for.
@@ -152,24 +163,47 @@ impl<T: Value, E: Env> Tree<T, E> {
             }
         };
         E::synchronize();
-        // Pairs with the acquire in `reclaim`. INVARIANT: The readers of this round are done.
-        self.mode
-            .compare_exchange(closing, closing - CLOSING + PRIVATE, Release);
+        // A writer may have begun to keep gaps meanwhile, which it does only once.
+        for mode in [closing, closing | KEEPS_GAPS] {
+            // Pairs with the acquire in `settings`. INVARIANT: The readers of this round are done.
+            self.mode
+                .compare_exchange(mode, (mode & !MODES) | PRIVATE, Release);
+        }
     }
 
     /// Only for the writer, which would otherwise go on freeing nodes at once.
     pub(super) fn allow_readers(&self) {
-        let round = (self.mode.load(Relaxed) / ROUND * ROUND).wrapping_add(ROUND);
+        let round = (self.mode.load(Relaxed) & !MODES).wrapping_add(ROUND);
         // Pairs with the acquire in `read`.
         self.mode.store(round + READERS, Release);
     }
 
-    pub(super) fn reclaim(&self) -> Reclaim {
+    /// Only for the writer, which has measured the holes or is about to put measured ones in place.
+    pub(super) fn note_gaps_kept(&self) {
+        loop {
+            let mode = self.mode.load(Relaxed);
+            if self.mode.compare_exchange(mode, mode | KEEPS_GAPS, Relaxed) {
+                return;
+            }
+        }
+    }
+
+    /// Only for the writer.
+    #[inline(always)]
+    pub(super) fn keeps_gaps(&self) -> bool {
+        self.mode.load(Relaxed) & KEEPS_GAPS != 0
+    }
+
+    /// Returns when nodes are freed, and whether gaps are kept.
+    #[inline(always)]
+    pub(super) fn settings(&self) -> (Reclaim, bool) {
         // Pairs with the release in `make_private`: freeing comes after the grace period.
-        match self.mode.load(Acquire) % ROUND {
+        let mode = self.mode.load(Acquire);
+        let reclaim = match mode & MODES {
             PRIVATE => Reclaim::Now,
             _ => Reclaim::AfterGracePeriod,
-        }
+        };
+        (reclaim, mode & KEEPS_GAPS != 0)
     }
 }
 
@@ -185,7 +219,8 @@ impl<T: Value, E: Env> Drop for Tree<T, E> {
         if !self.is_empty() {
             // INVARIANT: A reader would borrow the tree, so there is none.
             self.mode.store(PRIVATE, Relaxed);
-            self.write().replace_all(Self::new());
+            // SAFETY: The new tree has no words and no holes to measure.
+            unsafe { self.write().put_all(Bare::EMPTY.into()) };
         }
     }
 }

@@ -4,7 +4,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::raw::{Kind, Top, Visit};
+use super::raw::{validate, Top, Visit};
 use super::{Entry, Env, Flaw, Stats, Value, Writer};
 use core::fmt;
 
@@ -21,14 +21,14 @@ pub struct NodeInfo {
     pub min: u64,
     /// The last index that it covers.
     pub max: u64,
-    /// A bound on the size of its holes, if a gap search has measured one.
+    /// A bound on the size of its holes, if the tree keeps one. The nodes at both ends have none.
     pub gap: Option<u64>,
 }
 
 impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Checks every invariant of the tree, and returns its size.
     pub fn validate(&self) -> Result<Stats, Flaw> {
-        self.tree.root.validate()
+        validate(&self.tree.root, self.meter())
     }
 
     /// Calls `each` on the nodes in order, each before its children.
@@ -38,15 +38,13 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         };
         let mut depth = 0;
         top.visit_all(|visit| {
-            let (is_leaf, len, seat) = match visit {
-                Visit::Enter(inner, seat) => (false, inner.len() as usize, seat),
-                Visit::Leaf(leaf, seat) => (true, leaf.len() as usize, seat),
-                Visit::Leave(_) => return depth -= 1,
+            let (is_leaf, len, edge) = match visit {
+                Visit::Enter(inner, edge) => (false, inner.len() as usize, edge),
+                Visit::Leaf(leaf, edge) => (true, leaf.len() as usize, edge),
+                Visit::Leave(..) => return depth -= 1,
             };
-            let (min, max) = seat.map_or((0, u64::MAX), |(above, rank)| above.child_bounds(rank));
-            let gap = seat
-                .map(|(above, rank)| above.gap(rank))
-                .filter(|&gap| gap < u64::MAX);
+            let (min, max) = edge.map_or((0, u64::MAX), |edge| edge.bounds());
+            let gap = edge.and_then(|edge| edge.summary().largest_hole());
             each(NodeInfo {
                 depth,
                 is_leaf,

@@ -21,8 +21,8 @@ impl<E: Env> Reservation<E> {
     /// Allocates `count` nodes; see [`Prepared::nodes`].
     pub fn of_nodes(count: usize, flags: E::Flags) -> Result<Self, Error> {
         let mut pool = Pool::new();
-        pool.provide(count, flags).map_err(|_| Error::NoMemory)?;
-        Ok(Self(pool))
+        let provided = pool.provide(count, flags);
+        provided.then_some(Self(pool)).ok_or(Error::NoMemory)
     }
 
     /// Returns how many nodes are left.
@@ -58,7 +58,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         let (mut nodes, shortage) = (self.take_reservation(), self.shortage);
         drop(self);
         // If nodes were not what was lacking, another attempt would only fail again.
-        let mended = shortage.0 > 0 && nodes.0.mend(shortage, flags);
+        let mended = shortage != Shortage::Nodes(0) && nodes.0.mend(shortage, flags);
         mended.then_some(nodes).ok_or(Error::NoMemory)
     }
 }
@@ -72,9 +72,8 @@ impl<'a, T: Share, E: Env> Writer<'a, T, E> {
         value: T,
         flags: E::Flags,
     ) -> Result<Prepared<'_, 'a, T, E>, Refused<T>> {
-        let prepare = |word| self.prepare(range, Some(word), flags);
-        // SAFETY: Without a `Prepared`, nothing has taken the word.
-        unsafe { offer(value, prepare) }
+        // SAFETY: The word is a `T`, which nothing has taken unless there is a `Prepared`.
+        unsafe { offer(value, |word| self.prepare(range, Some(word), flags)) }
     }
 
     /// Allocates exactly the nodes that clearing `range` needs, and changes nothing yet.
@@ -84,11 +83,15 @@ impl<'a, T: Share, E: Env> Writer<'a, T, E> {
         range: impl RangeBounds<u64>,
         flags: E::Flags,
     ) -> Result<Prepared<'_, 'a, T, E>, Error> {
-        self.prepare(range, None, flags)
+        // SAFETY: There is no word.
+        unsafe { self.prepare(range, None, flags) }
     }
 
+    /// # Safety
+    ///
+    /// The caller owns `word`, which came from `T::into_word`, and gives it up if this succeeds.
     #[inline(always)]
-    fn prepare(
+    unsafe fn prepare(
         &mut self,
         range: impl RangeBounds<u64>,
         word: Option<u64>,
@@ -96,11 +99,17 @@ impl<'a, T: Share, E: Env> Writer<'a, T, E> {
     ) -> Result<Prepared<'_, 'a, T, E>, Error> {
         let (first, last) = ends(range)?;
         let edit = Entry::new(first, last, word);
-        let nodes = self.editor(flags).nodes_needed(edit);
-        if nodes > 0 && !self.pool.mend(Shortage(nodes), self.permitted(flags)) {
-            self.shortage = Shortage(nodes);
-            return Err(Error::NoMemory);
-        }
+        let needed = self.editor(flags).nodes_needed(edit);
+        let nodes = match needed {
+            Shortage::Nodes(0) => 0,
+            Shortage::Nodes(nodes) if self.pool.mend(needed, self.permitted(flags)) => {
+                nodes as usize
+            }
+            _ => {
+                self.shortage = needed;
+                return Err(Error::NoMemory);
+            }
+        };
         // INVARIANT: The caller owned the word, and the nodes are in the pool.
         Ok(Prepared {
             writer: self,
@@ -136,10 +145,11 @@ impl<T: Share, E: Env> Prepared<'_, '_, T, E> {
             ..self.edit
         };
         let flags = self.writer.tree.merge_flags;
-        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        let values = unsafe { sharing::<T, true>(removed) };
+        let values = sharing::<T, true>(removed);
+        // SAFETY: By the invariants this owned the word, and the owner can share.
+        let written = unsafe { self.writer.apply(edit, flags, values) };
         // Nothing could change the tree since the nodes were counted, so they suffice.
-        let _ = self.writer.apply(edit, flags, values);
+        debug_assert!(written.is_ok());
     }
 }
 

@@ -2,7 +2,7 @@
 
 //! What a tree can hold: anything that can be turned into one word and back.
 
-use super::raw::{RawEntry, Values};
+use super::raw::{Meter, RawEntry, Spacing, Values};
 use super::{Entry, Env, Error, Refused};
 use core::marker::PhantomData;
 
@@ -50,6 +50,21 @@ pub unsafe trait Value: Sized {
     /// `word` came from [`Value::into_word`]. During `'a` it is neither taken back nor borrowed
     /// again, except as [`RcuValue`] allows.
     unsafe fn borrow_mut<'a>(word: u64) -> Self::Mut<'a>;
+
+    /// Whether [`Value::gap_margins`] is provided. Only the crate's own `Padded` does that.
+    #[doc(hidden)]
+    const HAS_GAP_MARGINS: bool = false;
+
+    /// Returns how many free indices below and above its entry no gap search may offer.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Value::borrow`].
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn gap_margins(_word: u64) -> (u64, u64) {
+        (0, 0)
+    }
 }
 
 /// A value that can stay on both sides of a write into the middle of its entry.
@@ -135,67 +150,100 @@ pub(super) unsafe fn offer<T: Value, R>(
     })
 }
 
-/// Hands the values that a write removes to a closure, which only drops them unless `WANTED`.
+/// The spacing of a tree of `T`.
 ///
 /// # Invariants
 ///
-/// It is given only words of a tree of `T` that is being written to, and each removed one once.
-pub(super) struct Owner<T, S, F, const WANTED: bool> {
-    share: S,
+/// It is asked only about entries whose words may be borrowed as `T`.
+pub(super) struct Spaced<T>(PhantomData<fn(T)>);
+
+impl<T> Clone for Spaced<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Spaced<T> {}
+
+/// Returns the meter of a tree of `T`.
+///
+/// # Safety
+///
+/// It is used only on a tree of `T` that has no other writer, and on words on their way into it.
+/// None of them is borrowed mutably meanwhile.
+#[inline(always)]
+pub(super) unsafe fn meter<T>(keeps_gaps: bool) -> Meter<Spaced<T>> {
+    // INVARIANT: A meter asks only about the entries of the tree that it is used on.
+    let spacing = Spaced(PhantomData);
+    Meter {
+        spacing,
+        keeps_gaps,
+    }
+}
+
+impl<T: Value> Spacing for Spaced<T> {
+    const ALIGNS: bool = true;
+    const PADDED: bool = T::HAS_GAP_MARGINS;
+
+    #[inline(always)]
+    fn margins(self, entry: &RawEntry) -> (u64, u64) {
+        // SAFETY: By the invariants.
+        unsafe { T::gap_margins(entry.value) }
+    }
+}
+
+/// Hands the values that a write removes to a closure, which only drops them unless `WANTED`.
+pub(super) struct Owner<T, F, const WANTED: bool> {
     removed: F,
     value: PhantomData<fn(T)>,
 }
 
-/// Returns the owner for a write that may cut an entry in two.
-///
-/// # Safety
-///
-/// The result is passed only to a write of a tree of `T`, none of whose values is borrowed except
-/// as [`RcuValue`] allows.
+/// An [`Owner`] for a write that may cut an entry in two.
+pub(super) struct Sharing<T, F, const WANTED: bool>(Owner<T, F, WANTED>);
+
+/// Returns the owner for a write of a tree of `T` that may cut an entry in two.
 #[inline(always)]
-pub(super) unsafe fn sharing<T: Share, const WANTED: bool>(
-    removed: impl FnMut(Entry<T>),
-) -> impl Values {
-    // SAFETY: The tree owns the word, and the caller says that it is not borrowed.
-    let share = |word| T::share(unsafe { T::borrow_mut(word) }).into_word();
+pub(super) fn sharing<T: Share, const WANTED: bool>(removed: impl FnMut(Entry<T>)) -> impl Values {
     let value = PhantomData;
-    Owner::<_, _, _, WANTED> {
-        share,
-        removed,
-        value,
-    }
+    Sharing(Owner::<_, _, WANTED> { removed, value })
 }
 
-/// Returns the owner for a write that only removes whole entries.
-///
-/// # Safety
-///
-/// As for [`sharing`], and the write does not cut an entry in two.
+/// Returns the owner for a write of a tree of `T`. It suits only one that cuts no entry in two.
 #[inline(always)]
-pub(super) unsafe fn whole<T: Value, const WANTED: bool>(
-    removed: impl FnMut(Entry<T>),
-) -> impl Values {
-    let (share, value) = (|word| word, PhantomData);
-    Owner::<_, _, _, WANTED> {
-        share,
-        removed,
-        value,
-    }
+pub(super) fn whole<T: Value, const WANTED: bool>(removed: impl FnMut(Entry<T>)) -> impl Values {
+    let value = PhantomData;
+    Owner::<_, _, WANTED> { removed, value }
 }
 
-impl<T: Value, S: Fn(u64) -> u64, F: FnMut(Entry<T>), const WANTED: bool> Values
-    for Owner<T, S, F, WANTED>
-{
+impl<T: Value, F: FnMut(Entry<T>), const WANTED: bool> Values for Owner<T, F, WANTED> {
     const OWNED: bool = WANTED || core::mem::needs_drop::<T>();
 
     #[inline(always)]
-    fn share(&mut self, word: u64) -> u64 {
-        (self.share)(word)
+    unsafe fn share(&mut self, word: u64) -> u64 {
+        debug_assert!(false, "a write of whole entries cuts none in two");
+        word
     }
 
     #[inline(always)]
-    fn removed(&mut self, entry: RawEntry) {
-        // SAFETY: By the invariants, the word is a `T` that the tree has given up.
+    unsafe fn removed(&mut self, entry: RawEntry) {
+        // SAFETY: The caller says that the word is a `T` that the tree has given up.
         (self.removed)(entry.map(|word| unsafe { T::from_word(word) }));
+    }
+}
+
+impl<T: Share, F: FnMut(Entry<T>), const WANTED: bool> Values for Sharing<T, F, WANTED> {
+    const OWNED: bool = Owner::<T, F, WANTED>::OWNED;
+
+    #[inline(always)]
+    unsafe fn share(&mut self, word: u64) -> u64 {
+        // SAFETY: The tree owns the word, and lends it to nobody but lock-free readers while it is
+        // written to.
+        T::share(unsafe { T::borrow_mut(word) }).into_word()
+    }
+
+    #[inline(always)]
+    unsafe fn removed(&mut self, entry: RawEntry) {
+        // SAFETY: The caller vouches for the entry.
+        unsafe { self.0.removed(entry) }
     }
 }

@@ -3,12 +3,12 @@
 //! Changing a tree.
 
 use super::entry::ends;
-use super::raw::{Content, Edit, Editor, Path, Pool, RawEntry, Request, Shortage, Top, Values};
-use super::value::{offer, sharing, whole};
+use super::raw::{Access, Content, Edit, Editor, Meter, Path, Pool};
+use super::raw::{RawEntry, Shortage, Unrooted, Values};
+use super::value::{meter, offer, sharing, whole, Spaced};
 use super::{Cursor, Entry, Env, Error, Paused, Position, RcuValue, Refused};
 use super::{Share, Tree, Value, View};
 use core::marker::PhantomData;
-use core::mem::ManuallyDrop;
 use core::ops::RangeBounds;
 
 /// The sole right to change a tree.
@@ -24,7 +24,7 @@ use core::ops::RangeBounds;
 /// This is the tree's only writer. `position` remembers no node but live ones of the tree.
 pub struct Writer<'a, T: Value, E: Env> {
     pub(super) tree: &'a Tree<T, E>,
-    position: Position<'a, E>,
+    pub(super) position: Position<'a, E>,
     pub(super) pool: Pool<E>,
     /// What the last write that failed for lack of memory needed.
     pub(super) shortage: Shortage,
@@ -43,7 +43,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
             tree,
             position: Position::new(Paused::NOWHERE),
             pool: Pool::new(),
-            shortage: Shortage(0),
+            shortage: Shortage::Nodes(0),
             lock,
             not_shared: PhantomData,
         }
@@ -84,7 +84,8 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
             Some(_) => Err(Error::Occupied),
             None => Ok((first, last)),
         });
-        self.put(range, value, flags, ())
+        // SAFETY: The write meets no entry.
+        unsafe { self.put(range, value, flags, ()) }
     }
 
     /// Gives the entry at `index` another value, and returns the old one.
@@ -96,7 +97,8 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
             let error = Error::Vacant;
             return Err(Refused { error, value });
         };
-        self.put(Ok((old.first, old.last)), value, self.tree.merge_flags, ())?;
+        // SAFETY: The write meets one whole entry, whose word is taken below.
+        unsafe { self.put(Ok((old.first, old.last)), value, self.tree.merge_flags, ()) }?;
         // SAFETY: The write removed this word, and gave it to nobody.
         Ok(old.map(|word| unsafe { T::from_word(word) }))
     }
@@ -106,10 +108,9 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     pub fn erase(&mut self, index: u64) -> Option<Entry<T>> {
         let entry = self.meet(index, index)?;
         let mut erased = None;
-        // SAFETY: The write is of this tree, and of one whole entry.
-        let values = unsafe { whole::<T, true>(|entry| erased = Some(entry)) };
-        self.apply(entry.map(|_| None::<u64>), self.tree.merge_flags, values)
-            .ok()?;
+        let values = whole::<T, true>(|entry| erased = Some(entry));
+        // SAFETY: The write has no word, and meets one whole entry.
+        unsafe { self.apply(entry.map(|_| None::<u64>), self.tree.merge_flags, values) }.ok()?;
         erased
     }
 
@@ -118,83 +119,39 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// It works without memory too, but then readers may see one leaf emptied after another.
     pub fn drain(&mut self, window: impl RangeBounds<u64>, removed: impl FnMut(Entry<T>)) {
         if let Ok((min, max)) = ends(window) {
-            // SAFETY: The writes are of this tree, and of whole entries.
-            let mut values = unsafe { whole::<T, true>(removed) };
-            self.editor(self.tree.merge_flags)
-                .drain(min, max, &mut values);
+            let mut values = whole::<T, true>(removed);
+            // SAFETY: The owner is for a tree of `T`, and a drain removes whole entries.
+            unsafe {
+                self.editor(self.tree.merge_flags)
+                    .drain(min, max, &mut values)
+            };
         }
     }
 
-    /// Returns the lowest multiple of `align` at which `size` indices inside `window` are free.
-    #[inline]
-    pub fn gap(
-        &mut self,
-        size: u64,
-        window: impl RangeBounds<u64>,
-        align: u64,
-    ) -> Result<u64, Error> {
-        self.search::<false>(size, ends(window)?, align)
-    }
-
-    /// Returns the highest multiple of `align` at which `size` indices inside `window` are free.
-    #[inline]
-    pub fn gap_back(
-        &mut self,
-        size: u64,
-        window: impl RangeBounds<u64>,
-        align: u64,
-    ) -> Result<u64, Error> {
-        self.search::<true>(size, ends(window)?, align)
-    }
-
-    /// Stores `value` in the lowest `size` free indices inside `window`, and returns the first.
-    pub fn alloc(
-        &mut self,
-        size: u64,
-        window: impl RangeBounds<u64>,
-        value: T,
-        flags: E::Flags,
-    ) -> Result<u64, Refused<T>> {
-        let first = self.gap(size, window, 1);
-        self.claim(first, size, value, flags)
-    }
-
-    /// Stores `value` in the highest `size` free indices inside `window`, and returns the first.
-    pub fn alloc_back(
-        &mut self,
-        size: u64,
-        window: impl RangeBounds<u64>,
-        value: T,
-        flags: E::Flags,
-    ) -> Result<u64, Refused<T>> {
-        let first = self.gap_back(size, window, 1);
-        self.claim(first, size, value, flags)
-    }
-
-    /// Stores `value` at the first free index of `window` from `next` on, or else from the start of
-    /// the window. Returns that index, and moves `next` past it.
-    pub fn alloc_cyclic(
-        &mut self,
-        next: &mut u64,
-        window: impl RangeBounds<u64>,
-        value: T,
-        flags: E::Flags,
-    ) -> Result<u64, Refused<T>> {
-        let index = ends(window).and_then(|(min, max)| {
-            let onward = self.gap(1, min.max(*next)..=max, 1);
-            onward.or_else(|_| self.gap(1, min..=max, 1))
-        });
-        let index = self.claim(index, 1, value, flags)?;
-        *next = index.wrapping_add(1);
-        Ok(index)
-    }
-
     /// Puts the entries of `other` in the place of this tree's, at one stroke.
+    ///
+    /// If either tree keeps its gaps, the result does. Should that be only this one, the entries of
+    /// `other` are measured first, in linear time.
     pub fn replace_all(&mut self, mut other: Tree<T, E>) {
-        let top = other.root.take();
-        // SAFETY: The write is of this tree, and of whole entries.
-        let mut values = unsafe { whole::<T, false>(drop) };
-        self.editor(E::NOWAIT).replace_all(top, &mut values);
+        if other.keeps_gaps() {
+            self.tree.note_gaps_kept();
+        } else if self.keeps_gaps() {
+            other.write().keep_gaps();
+        }
+        // SAFETY: The other tree gives up its words, and is measured as this one is.
+        unsafe { self.put_all(other.root.take()) }
+    }
+
+    /// Merges the nodes that removals have left sparse or empty for want of memory.
+    ///
+    /// Later removals do that too, one merge each. This takes time for all of them.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails. What was merged until then stays so.
+    pub fn compact(&mut self, flags: E::Flags) -> Result<(), Error> {
+        while self.editor(flags).compact().ok_or(Error::NoMemory)? {}
+        Ok(())
     }
 
     /// Allows lock-free readers. [`Tree::make_private`] is the way back.
@@ -208,38 +165,29 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Returns the lowest entry that meets `first..=last`. A write there needs no second walk.
     #[inline(always)]
     fn meet(&mut self, first: u64, last: u64) -> Option<RawEntry> {
-        self.position.roam().first(&self.tree.root, first, last)
+        self.position.walker().first(&self.tree.root, first, last)
     }
 
-    #[inline(never)]
-    fn search<const BACK: bool>(
-        &mut self,
-        size: u64,
-        (min, max): (u64, u64),
-        align: u64,
-    ) -> Result<u64, Error> {
-        let request = Request::new(size, min, max, align)?;
-        let start = self.position.roam().gap::<BACK>(&self.tree.root, &request);
-        start.ok_or(Error::NoRoom)
-    }
-
-    /// Stores in the `size` indices that a search found free.
-    fn claim(
-        &mut self,
-        first: Result<u64, Error>,
-        size: u64,
-        value: T,
-        flags: E::Flags,
-    ) -> Result<u64, Refused<T>> {
-        let range = first.map(|first| (first, first + (size - 1)));
-        self.put(range, value, flags, ())?;
-        Ok(first.unwrap_or_default())
-    }
-
-    /// Stores `value` in a range, or hands it back with the error. A write that meets no entry, or
-    /// whose caller takes the one that it meets, has `()` for its `values`.
+    /// Drops all entries, and puts those of `new` in their place.
+    ///
+    /// # Safety
+    ///
+    /// The caller owns the words of `new`, which came from `T::into_word`. Its holes have been
+    /// measured if this tree keeps its gaps, and otherwise not.
     #[inline(always)]
-    fn put(
+    pub(super) unsafe fn put_all(&mut self, new: Unrooted<E>) {
+        let mut values = whole::<T, false>(drop);
+        // SAFETY: The owner is for a tree of `T`, and the caller vouches for `new`.
+        unsafe { self.editor(E::NOWAIT).replace_all(new, &mut values) }
+    }
+
+    /// Stores `value` in a range, or hands it back with the error.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Writer::apply`].
+    #[inline(always)]
+    pub(super) unsafe fn put(
         &mut self,
         range: Result<(u64, u64), Error>,
         value: T,
@@ -250,7 +198,8 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
             Ok(range) => range,
             Err(error) => return Err(Refused { error, value }),
         };
-        // SAFETY: A write that fails has not taken the word.
+        // SAFETY: The word is a `T`, which a write that fails has not taken. The caller vouches for
+        // `values`.
         unsafe {
             offer(
                 value,
@@ -260,14 +209,20 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         }
     }
 
+    /// # Safety
+    ///
+    /// The caller owns the words of `edit`, which came from `T::into_word`, and gives them up if this
+    /// succeeds. `values` is for a tree of `T`, and can share unless the write cuts no entry in two.
+    /// It may also be `()` then, if the caller sees to the entries that are removed.
     #[inline(always)]
-    pub(super) fn apply(
+    pub(super) unsafe fn apply(
         &mut self,
         edit: Entry<impl Content>,
         flags: E::Flags,
         mut values: impl Values,
     ) -> Result<(), Error> {
-        if let Err(shortage) = self.editor(flags).write(edit, &mut values) {
+        // SAFETY: The caller vouches for the words and their owner.
+        if let Err(shortage) = unsafe { self.editor(flags).write(edit, &mut values) } {
             self.shortage = shortage;
             return Err(Error::NoMemory);
         }
@@ -284,18 +239,27 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     }
 
     #[inline(always)]
-    pub(super) fn editor(&mut self, flags: E::Flags) -> Editor<'a, '_, E, Path<'a, E>> {
-        let (flags, reclaim) = (self.permitted(flags), self.tree.reclaim());
-        // SAFETY: By the invariants, this is the only writer and its walker is good. Views and
-        // cursors of its own borrow it, and `reclaim` says whether there are others.
+    pub(super) fn meter(&self) -> Meter<Spaced<T>> {
+        // SAFETY: This is the only writer. A value that is lent mutably borrows it, and the meter
+        // is used only by its methods.
+        unsafe { meter(self.keeps_gaps()) }
+    }
+
+    #[inline(always)]
+    pub(super) fn editor(&mut self, flags: E::Flags) -> Editor<'a, '_, E, Path<'a, E>, Spaced<T>> {
+        let (flags, (reclaim, keeps_gaps)) = (self.permitted(flags), self.tree.settings());
+        // SAFETY: By the invariants, this is the only writer and its walker is good. Views, cursors
+        // and values that it has lent borrow it, and `reclaim` says whether there are others. By the
+        // tree's invariants, the meter is the one that it has had.
         unsafe {
-            Editor::new(
-                &self.tree.root,
-                self.position.roam(),
-                &mut self.pool,
+            Editor::new(Access {
+                root: &self.tree.root,
+                walker: self.position.walker(),
+                pool: &mut self.pool,
                 flags,
                 reclaim,
-            )
+                meter: meter(keeps_gaps),
+            })
         }
     }
 }
@@ -310,9 +274,9 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         value: T,
         flags: E::Flags,
     ) -> Result<(), Refused<T>> {
-        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        let values = unsafe { sharing::<T, false>(drop) };
-        self.put(ends(range), value, flags, values)
+        let values = sharing::<T, false>(drop);
+        // SAFETY: The owner is for a tree of `T`, and can share.
+        unsafe { self.put(ends(range), value, flags, values) }
     }
 
     /// As [`Writer::store`], but passes the entries that it removes to `removed`, in order.
@@ -324,50 +288,18 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         flags: E::Flags,
         removed: impl FnMut(Entry<T>),
     ) -> Result<(), Refused<T>> {
-        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        let values = unsafe { sharing::<T, true>(removed) };
-        self.put(ends(range), value, flags, values)
-    }
-
-    /// As [`Writer::store`], but `range` gets all entries of `other`, which must lie inside it.
-    ///
-    /// It is one write: readers see all of it or none, and it allocates exactly its own nodes.
-    pub fn store_all(
-        &mut self,
-        range: impl RangeBounds<u64>,
-        other: Tree<T, E>,
-        flags: E::Flags,
-    ) -> Result<(), Refused<Tree<T, E>>> {
-        // Both trees hold the words while removed values are dropped, which on a host may panic.
-        let mut other = ManuallyDrop::new(other);
-        let stored = ends(range).and_then(|(first, last)| {
-            let mut len = Some(0i32);
-            other.root.for_each(|entry| {
-                let inside = first <= entry.first && entry.last <= last;
-                len = len.filter(|_| inside).and_then(|len| len.checked_add(1));
-            });
-            let content = (&other.root, len.ok_or(Error::InvalidRange)? as u32);
-            // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-            let values = unsafe { sharing::<T, false>(drop) };
-            self.apply(Entry::new(first, last, content), flags, values)
-        });
-        if let Err(error) = stored {
-            let value = ManuallyDrop::into_inner(other);
-            return Err(Refused { error, value });
-        }
-        // This tree owns the words now, so the other loses them without dropping any.
-        let mut emptied = other.write();
-        emptied.editor(flags).replace_all(Top::Bare(None), &mut ());
-        Ok(())
+        let values = sharing::<T, true>(removed);
+        // SAFETY: The owner is for a tree of `T`, and can share.
+        unsafe { self.put(ends(range), value, flags, values) }
     }
 
     /// Empties `range`. Entries that reach out of it are trimmed, and the others dropped.
     #[inline(always)]
     pub fn clear(&mut self, range: impl RangeBounds<u64>, flags: E::Flags) -> Result<(), Error> {
         let (first, last) = ends(range)?;
-        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        let values = unsafe { sharing::<T, false>(drop) };
-        self.apply(Edit::new(first, last, None), flags, values)
+        let values = sharing::<T, false>(drop);
+        // SAFETY: The owner is for a tree of `T`, and can share.
+        unsafe { self.apply(Edit::new(first, last, None), flags, values) }
     }
 
     /// As [`Writer::clear`], but passes the entries that it removes to `removed`, in order.
@@ -379,8 +311,8 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         removed: impl FnMut(Entry<T>),
     ) -> Result<(), Error> {
         let (first, last) = ends(range)?;
-        // SAFETY: The write is of this tree, whose writer is borrowed exclusively.
-        let values = unsafe { sharing::<T, true>(removed) };
-        self.apply(Edit::new(first, last, None), flags, values)
+        let values = sharing::<T, true>(removed);
+        // SAFETY: The owner is for a tree of `T`, and can share.
+        unsafe { self.apply(Edit::new(first, last, None), flags, values) }
     }
 }

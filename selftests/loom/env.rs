@@ -27,6 +27,8 @@ thread_local! {
     pub static SITES: RefCell<BTreeSet<Site>> = RefCell::default();
     /// The line that does not get it.
     pub static WEAKENED: Cell<Option<Site>> = const { Cell::new(None) };
+    /// Whether allocations fail.
+    pub static STARVED: Cell<bool> = const { Cell::new(false) };
     static NODES: RefCell<Vec<NonNull<Node<Loom>>>> = RefCell::default();
     static RETRIES: Cell<u32> = const { Cell::new(0) };
 }
@@ -111,6 +113,9 @@ unsafe impl Env for Loom {
 
     /// Loom objects to any read of the new words that is not ordered after this.
     fn alloc_node((): ()) -> Option<NonNull<Node<Self>>> {
+        if STARVED.get() {
+            return None;
+        }
         let node = NonNull::from(Box::leak(Box::default()));
         NODES.with_borrow_mut(|nodes| nodes.push(node));
         Some(node)

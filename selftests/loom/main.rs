@@ -7,7 +7,7 @@
 
 mod env;
 
-use env::{Loom, Site, SITES, WEAKENED};
+use env::{Loom, Site, SITES, STARVED, WEAKENED};
 use loom::thread;
 use maple_rs::tree::{Builder, Key, Tree, View, Writer};
 use maple_selftests::{
@@ -20,7 +20,9 @@ use std::{fs, path::Path, process::Command, sync::Arc};
 enum Write {
     Store(u64, u64),
     Clear(u64, u64),
-    /// A gap search, which marks the leaves that it has measured.
+    /// A clear that finds no memory to merge with, and so may leave its leaf empty.
+    Starve(u64, u64),
+    /// A first gap search, which measures every leaf and tells it so.
     Measure,
     AllowReaders,
 }
@@ -36,9 +38,7 @@ enum Read {
 use {Read::*, Write::*};
 
 /// Does the writes, and returns every state that the tree went through.
-fn write(writer: &mut Writer<'_, u64, Loom>, indices: &[u64], writes: &[Write]) -> Vec<Plain> {
-    let mut model = Model::new(vec![Item::default(); 16]);
-    indices.iter().for_each(|&i| model.set(i, i, Some(i)));
+fn write(writer: &mut Writer<'_, u64, Loom>, mut model: Plain, writes: &[Write]) -> Vec<Plain> {
     let mut states = vec![model.clone()];
     for (value, &write) in (1000..).zip(writes) {
         match write {
@@ -46,8 +46,10 @@ fn write(writer: &mut Writer<'_, u64, Loom>, indices: &[u64], writes: &[Write]) 
                 writer.store(first..=last, value, ()).unwrap();
                 model.set(first, last, Some(value));
             }
-            Clear(first, last) => {
+            Clear(first, last) | Starve(first, last) => {
+                STARVED.set(matches!(write, Starve(..)));
                 writer.clear(first..=last, ()).unwrap();
+                STARVED.set(false);
                 model.set(first, last, None);
             }
             Measure => assert!(writer.gap(500, ..=500, 1).is_err()),
@@ -120,13 +122,26 @@ fn explore(preemptions: usize, model: impl Fn() + Copy + Send + Sync + 'static) 
 /// The reader stores nothing, and each of its loads may give any value that the orderings allow,
 /// however old. So running it after the writer, but not ordered after it, covers every interleaving.
 fn race(indices: &'static [u64], writes: &'static [Write], reads: &[Read]) {
+    race_after(indices, &[], writes, reads);
+}
+
+/// As [`race`], once the `earlier` writes are done.
+fn race_after(
+    indices: &'static [u64],
+    earlier: &'static [Write],
+    writes: &'static [Write],
+    reads: &[Read],
+) {
     for &one in reads {
         explore(0, move || {
             let starts_private = writes.iter().any(|write| matches!(write, AllowReaders));
             let (tree, mut key) = tree_of(indices, !starts_private);
-            let shared = tree.clone();
+            let mut model = Model::new(vec![Item::default(); 18]);
+            indices.iter().for_each(|&i| model.set(i, i, Some(i)));
+            let mut states = write(&mut tree.write_with(&mut key).unwrap(), model, earlier);
+            let (model, shared) = (states.pop().unwrap(), tree.clone());
             let reader = spawn(move || shared.read(&env::pin()).map(|view| read(view, one)));
-            let states = write(&mut tree.write_with(&mut key).unwrap(), indices, writes);
+            let states = write(&mut tree.write_with(&mut key).unwrap(), model, writes);
             match reader.join().unwrap() {
                 Some(found) => check(&found, one, &states),
                 None => assert!(starts_private),
@@ -138,6 +153,7 @@ fn race(indices: &'static [u64], writes: &'static [Write], reads: &[Read]) {
 const ONE_LEAF: &[u64] = &[10, 20, 30];
 const TWO_LEAVES: &[u64] = &[10, 20, 30, 40, 50, 60];
 const THREE_LEAVES: &[u64] = &[10, 20, 30, 40, 50, 60, 70, 80, 90];
+const FOUR_LEAVES: &[u64] = &[10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 110, 120];
 
 macro_rules! models {
     ($(fn $name:ident() $body:block)*) => {
@@ -158,6 +174,31 @@ models! {
 
     fn edits_around_a_gap_search() {
         race(TWO_LEAVES, &[Store(20, 21), Measure, Store(9, 10)], &[Load(20)]);
+    }
+
+    fn emptying_a_leaf() {
+        race_after(FOUR_LEAVES, &[Starve(70, 90)], &[Starve(40, 60)], &[Backward(30, 95)]);
+    }
+
+    // A reader that has found an entry by its index finds it in a scan too.
+    fn filling_an_empty_leaf() {
+        explore(0, || {
+            let (tree, mut key) = tree_of(FOUR_LEAVES, true);
+            let (model, shared) = (Model::new(vec![Item::default(); 4]), tree.clone());
+            write(&mut tree.write_with(&mut key).unwrap(), model, &[Starve(40, 60), Starve(70, 90)]);
+            let reader = spawn(move || {
+                let guard = env::pin();
+                let view = shared.read(&guard).unwrap();
+                assert!(view.load(80).is_none() || view.first(35..=85).is_some());
+            });
+            tree.write_with(&mut key).unwrap().insert(80..=80, 1, ()).unwrap();
+            reader.join().unwrap();
+        });
+    }
+
+    // Retiring the parent makes its first two children look empty.
+    fn passing_empty_leaves_in_a_parent_that_is_replaced() {
+        race_after(FOUR_LEAVES, &[Starve(70, 90)], &[Clear(100, 100)], &[Backward(55, 85)]);
     }
 
     fn splits() {

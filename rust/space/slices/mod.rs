@@ -8,7 +8,7 @@ mod mask;
 
 pub use mask::Mask;
 
-use super::{Error, Holes, Layout, Need, Policy};
+use super::{policy, Error, Holes, Layout, Need, Policy};
 use core::ops::{DerefMut, Range};
 
 /// The page size of each slice.
@@ -104,8 +104,7 @@ impl Slices {
             size,
         };
 
-        let named = need.address;
-        let named = named.filter(|&start| need.fixed || holes.is_free(start..start + need.len));
+        let named = policy::named(holes, need);
         if let Some(start) = named {
             if ready.covers(touched(start, need)) {
                 return Ok(start);

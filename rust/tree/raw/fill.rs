@@ -4,119 +4,237 @@
 
 #![forbid(unsafe_code)]
 
-use super::node::{Child, Inner, Kind};
-use super::plan::Part;
+use super::inner::{Child, Children, InnerDraft, Misfit};
+use super::leaf::{Duties, Entries, LeafDraft};
+use super::meter::{Meter, Side, Spacing};
+use super::node::Blank;
 use super::pool::Pool;
+use super::shares::Shares;
+use super::stack::Stack;
+use super::summary::Summary;
+use super::RawEntry;
 use crate::tree::Env;
 
-/// The node that is being filled on a level. Once it has its quota, the next one begins.
-#[derive(Clone, Copy)]
-pub(super) struct Open<K> {
-    pub(super) node: K,
-    pub(super) len: u32,
+/// The open leaf.
+pub(super) struct Leaves<'a, E: Env, S> {
+    draft: LeafDraft<'a, E>,
+    shares: Shares,
     min: u64,
-    quota: u32,
-    /// The nodes that are to follow, and the items that they share evenly, if that is known.
-    later: u32,
-    rest: u32,
+    /// The end of the entry before the open leaf, if the tree keeps its gaps.
+    previous: Option<Side>,
+    meter: Meter<S>,
 }
 
-/// The open nodes above a level, from the lowest on. Each has room for the one below it.
-pub(super) type Above<'a, E> = [Open<Inner<'a, E>>];
+/// The open inner nodes, from the leaf's parent upward. Each has room for the open node below it.
+pub(super) struct Levels<'a, E: Env, S> {
+    open: Stack<(InnerDraft<'a, E>, Shares)>,
+    meter: Meter<S>,
+}
 
-impl<'a, K: Kind<'a>> Open<K> {
-    /// Begins a level at `min`, whose nodes are to be full.
-    pub(super) fn new(pool: &mut Pool<K::Env>, min: u64) -> Option<Self> {
-        Some(Self {
-            node: K::draft(pool.take()?),
-            len: 0,
+impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
+    /// Begins the level at `min`, after the entry `previous`.
+    #[inline(always)]
+    pub(super) fn new(
+        (min, previous): (u64, Option<Side>),
+        shares: Shares,
+        meter: Meter<S>,
+        pool: &mut Pool<E>,
+    ) -> Result<Self, Misfit> {
+        Ok(Self {
+            draft: LeafDraft::new(pool.take().ok_or(Misfit)?),
+            shares,
             min,
-            quota: K::CAPACITY,
-            later: 0,
-            rest: 0,
+            previous,
+            meter,
         })
     }
 
-    /// Makes the level `pieces` nodes of `len` items, of which the first node takes `first`.
-    pub(super) fn divided(mut self, len: u32, pieces: u32, first: u32) -> Self {
-        (self.later, self.rest) = (pieces.wrapping_sub(1), len.wrapping_sub(first));
-        self.quota = if pieces > 1 { first } else { u32::MAX };
-        self
-    }
-
-    /// Adds an item, for which there must be room.
-    pub(super) fn put(&mut self, item: K::Item) {
-        self.node.put(self.len, item);
-        self.len = self.len.wrapping_add(1);
-    }
-
-    /// Adds an item. This and `copy` begin further nodes from `pool`, which must have enough.
     #[inline(always)]
-    pub(super) fn push(
+    pub(super) fn len(&self) -> u32 {
+        self.draft.len()
+    }
+
+    #[inline(always)]
+    pub(super) fn is_full(&self) -> bool {
+        self.draft.len() >= self.shares.quota()
+    }
+
+    /// Adds an entry to the open leaf, which must not be full.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn push(&mut self, entry: RawEntry) {
+        self.draft.push(entry);
+    }
+
+    /// Takes from `entries` until the open leaf is full, with the words that `convert` makes.
+    #[inline(always)]
+    pub(super) fn extend<X>(
         &mut self,
-        item: K::Item,
-        above: &mut Above<'a, K::Env>,
-        pool: &mut Pool<K::Env>,
-    ) {
-        self.put(item);
-        self.spill(above, pool);
+        entries: &mut Entries<'_, E>,
+        convert: impl FnMut(RawEntry) -> Result<u64, X>,
+    ) -> Result<(), X> {
+        self.draft.extend(entries, self.shares.quota(), convert)
     }
 
-    #[inline(always)]
-    pub(super) fn copy(
+    /// Gives the full leaf to its parent, and begins the next in `next`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn turn(
         &mut self,
-        parts: &[Option<Part<K>>; 2],
-        above: &mut Above<'a, K::Env>,
-        pool: &mut Pool<K::Env>,
-    ) {
-        for &(from, mut start, end) in parts.iter().flatten() {
-            while start < end {
-                let stop = start + self.quota.wrapping_sub(self.len).min(end - start);
-                from.items(start, stop).for_each(|item| self.put(item));
-                start = stop;
-                self.spill(above, pool);
-            }
+        next: Blank<E>,
+        above: &mut Levels<'a, E, S>,
+        pool: &mut Pool<E>,
+    ) -> Result<(), Misfit> {
+        self.shares = self.shares.next().ok_or(Misfit)?;
+        // A leaf ends with its last entry, so the hole between two is in the second.
+        let max = self.draft.end();
+        let (summary, duties) = self.measure(max);
+        let leaf = core::mem::replace(&mut self.draft, LeafDraft::new(next)).seal(duties);
+        if self.meter.keeps_gaps {
+            self.previous = self.meter.end(leaf);
         }
-    }
-
-    /// Begins the next node if this one has its quota, and so on upward.
-    #[inline(always)]
-    fn spill(&mut self, above: &mut Above<'a, K::Env>, pool: &mut Pool<K::Env>) {
-        if let Some(full) = self.turn(pool) {
-            carry(full, above, pool);
-        }
-    }
-
-    /// If this node has its quota, seals and returns it, and begins the next.
-    #[inline(always)]
-    pub(super) fn turn(&mut self, pool: &mut Pool<K::Env>) -> Option<Child<'a, K::Env>> {
-        let next = (self.len == self.quota).then(|| pool.take())??;
-        // A node ends with its last item, so the hole between two is in the second.
-        let max = self.node.end_of(self.len.wrapping_sub(1));
-        let full = self.seal(max);
-        (self.node, self.len, self.min) = (K::draft(next), 0, max.wrapping_add(1));
-        if let Some(later) = self.later.checked_sub(1) {
-            *self = self.divided(self.rest, later + 1, self.rest / (later + 1));
-        }
-        Some(full)
+        self.min = max.wrapping_add(1);
+        above.push(0, Child::leaf(leaf, max, summary), pool)
     }
 
     /// Ends the level at `max`.
-    pub(super) fn seal(self, max: u64) -> Child<'a, K::Env> {
-        self.node.seal(self.len, self.min, max)
+    #[inline(always)]
+    pub(super) fn seal(self, max: u64) -> Child<'a, E> {
+        let (summary, duties) = self.measure(max);
+        Child::leaf(self.draft.seal(duties), max, summary)
+    }
+
+    #[inline(always)]
+    fn measure(&self, max: u64) -> (Summary, Duties) {
+        (self.meter).leaf(self.draft.entries(), (self.min, max), || self.previous)
     }
 }
 
-/// Gives a node that has been sealed to its parent.
-#[inline]
-pub(super) fn carry<'a, E: Env>(
-    mut child: Child<'a, E>,
-    above: &mut Above<'a, E>,
-    pool: &mut Pool<E>,
-) {
-    for open in above {
-        open.put(child);
-        let Some(full) = open.turn(pool) else { return };
-        child = full;
+impl<'a, E: Env, S: Spacing> Levels<'a, E, S> {
+    #[inline(always)]
+    pub(super) fn new(meter: Meter<S>) -> Self {
+        let open = Stack::default();
+        Self { open, meter }
+    }
+
+    #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    /// Whether the lowest level takes one more leaf without getting full.
+    #[inline(always)]
+    pub(super) fn has_room(&self) -> bool {
+        (self.open.first())
+            .is_some_and(|(draft, shares)| draft.len().wrapping_add(1) < shares.quota())
+    }
+
+    /// Returns on how many levels one more leaf would fill the open node.
+    #[inline(always)]
+    pub(super) fn nearly_full(&self) -> usize {
+        let fills = |(draft, shares): &&(InnerDraft<'a, E>, Shares)| {
+            draft.len().wrapping_add(1) == shares.quota()
+        };
+        self.open.iter().take_while(fills).count()
+    }
+
+    /// Begins a level at `min`, above the others.
+    #[inline(always)]
+    pub(super) fn add(
+        &mut self,
+        min: u64,
+        shares: Shares,
+        pool: &mut Pool<E>,
+    ) -> Result<(), Misfit> {
+        let draft = InnerDraft::new(pool.take().ok_or(Misfit)?, min);
+        self.open.push((draft, shares));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn finish(draft: &mut InnerDraft<'a, E>, meter: Meter<S>) -> Result<Child<'a, E>, Misfit> {
+        draft.seal(
+            #[inline(always)]
+            |inner| meter.inner(inner),
+        )
+    }
+
+    /// Gives a sealed node to a level.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn push(
+        &mut self,
+        level: usize,
+        child: Child<'a, E>,
+        pool: &mut Pool<E>,
+    ) -> Result<(), Misfit> {
+        let (draft, shares) = self.open.get_mut(level).ok_or(Misfit)?;
+        draft.push(child)?;
+        match draft.len() == shares.quota() && shares.nodes() != 1 {
+            true => self.turn(level, pool),
+            false => Ok(()),
+        }
+    }
+
+    /// Gives old nodes to a level.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn copy(
+        &mut self,
+        level: usize,
+        mut children: Children<'a, E>,
+        pool: &mut Pool<E>,
+    ) -> Result<(), Misfit> {
+        while children.len() > 0 {
+            let (draft, shares) = self.open.get_mut(level).ok_or(Misfit)?;
+            draft.extend(&mut children, shares.quota())?;
+            if draft.len() == shares.quota() && (shares.nodes() != 1 || children.len() > 0) {
+                self.turn(level, pool)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the full node of a level to its parent and begins the next, and so on upward.
+    #[inline(never)]
+    fn turn(&mut self, level: usize, pool: &mut Pool<E>) -> Result<(), Misfit> {
+        let mut full = None;
+        for (draft, shares) in self.open.iter_mut().skip(level) {
+            if let Some(child) = full.take() {
+                draft.push(child)?;
+                if draft.len() < shares.quota() || shares.nodes() == 1 {
+                    return Ok(());
+                }
+            }
+            *shares = shares.next().ok_or(Misfit)?;
+            let child = Self::finish(draft, self.meter)?;
+            *draft = InnerDraft::new(pool.take().ok_or(Misfit)?, child.max().wrapping_add(1));
+            full = Some(child);
+        }
+        Err(Misfit)
+    }
+
+    /// Gives a level the last node of the one below, and then old nodes, and returns its last.
+    #[inline(always)]
+    pub(super) fn seal(
+        &mut self,
+        level: usize,
+        child: Child<'a, E>,
+        behind: impl IntoIterator<Item = Children<'a, E>>,
+        pool: &mut Pool<E>,
+    ) -> Result<Child<'a, E>, Misfit> {
+        self.push(level, child, pool)?;
+        for children in behind {
+            self.copy(level, children, pool)?;
+        }
+        let (draft, _) = self.open.get_mut(level).ok_or(Misfit)?;
+        Self::finish(draft, self.meter)
+    }
+
+    /// Ends every level with the last node of the one below, however full, and returns the top.
+    #[inline(always)]
+    pub(super) fn close(&mut self, mut child: Child<'a, E>) -> Result<Child<'a, E>, Misfit> {
+        for (draft, _) in self.open.iter_mut() {
+            draft.push(child)?;
+            child = Self::finish(draft, self.meter)?;
+        }
+        self.open = Stack::default();
+        Ok(child)
     }
 }

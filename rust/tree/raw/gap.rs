@@ -2,250 +2,293 @@
 
 //! Finding free ranges.
 //!
-//! An inner node keeps a *gap* for each child: an upper bound on the holes there. Writes do not
-//! compute it. A store can only shrink holes, which leaves the bound true, and a clear sets the
-//! gaps above its leaf to [`UNMEASURED`] unless they already are. A search that finds nothing in a
-//! leaf has seen all its holes, and lowers the gaps on its way out. So a search pays, once, for
-//! the leaves that were edited since the last one, and a tree that is never searched pays nothing.
+//! A search goes from leaf to leaf, and only to those whose summary allows a hole that will do. It
+//! writes nothing, and checks what it reads as any reader does, so it may run beside a writer. Then
+//! each index that it returns was free at some moment, but it may pass over a hole that a write
+//! touches meanwhile.
 //!
-//! What always holds:
-//!
-//! - A gap is at least every gap below it, and every part of a hole that lies in one leaf.
-//! - Of the leaves that a hole crosses, one has a gap of at least the whole hole. An empty leaf is
-//!   never measured, so that this stays true when a store divides such a hole.
+//! A margin may overhang the next entry. As in Linux, a search passes over all that such a margin
+//! covers if it would otherwise have taken the hole beside its entry.
 
 #![forbid(unsafe_code)]
 
-use super::leaf::Leaf;
-use super::node::{Inner, Kind, Link, Root, Top, UNMEASURED};
-use super::order::END;
-use super::walk::{Path, Trail, Walker};
-use crate::tree::{Env, Error, Event};
+use super::find::{end_before, neighbour};
+use super::inner::Edge;
+use super::leaf::Snapshot;
+use super::meter::{Side, Spacing};
+use super::root::Root;
+use super::summary::Summary;
+use super::walk::{beyond, Path, Place, Sought, Walker};
+use crate::tree::{Env, Error};
 
 /// A free range that is wanted.
 #[derive(Clone, Copy)]
-pub(crate) struct Request {
-    /// The size, less one.
-    extent: u64,
+pub(crate) struct GapRequest<S> {
+    spacing: S,
+    size: u64,
     min: u64,
     max: u64,
     /// The alignment, less one.
     mask: u64,
+    /// The least distance from both neighbours, where their margins are less.
+    guard: u64,
+    filter: Filter,
 }
 
-impl Request {
-    /// Asks for `size` indices inside `min..=max` that start at a multiple of `align`.
+/// What a summary must show for a search to look below it.
+#[derive(Clone, Copy)]
+struct Filter {
+    /// The size of a hole, and that of one which has had margins taken off.
+    size: Summary,
+    padded_size: Summary,
+    alignment: Summary,
+}
+
+impl Filter {
+    const ALL: Self = Self {
+        size: Summary::NOTHING,
+        padded_size: Summary::NOTHING,
+        alignment: Summary::NOTHING,
+    };
+
     #[inline(always)]
-    pub(crate) fn new(size: u64, min: u64, max: u64, align: u64) -> Result<Self, Error> {
-        match (size.checked_sub(1), max.checked_sub(min)) {
-            (Some(extent), Some(room)) if extent <= room && align.is_power_of_two() => Ok(Self {
-                extent,
-                min,
-                max,
-                mask: align.wrapping_sub(1),
-            }),
-            _ => Err(Error::InvalidRange),
+    fn admits<S: Spacing>(self, summary: Summary) -> bool {
+        let size = match S::PADDED && summary.is_padded() {
+            true => self.padded_size,
+            false => self.size,
+        };
+        summary.has_size(size) && (!S::ALIGNS || summary.has_alignment(self.alignment))
+    }
+}
+
+/// What a search made of one leaf.
+enum Verdict {
+    Found(u64),
+    /// Nothing there will do.
+    GoOn,
+    /// An overhanging margin rules out all before this index.
+    SkipTo(u64),
+    /// The window ends there.
+    NoRoom,
+}
+
+impl<S: Spacing> GapRequest<S> {
+    /// Asks for `size` indices inside `min..=max` that start at a multiple of `align`, which is 1
+    /// unless the spacing aligns.
+    #[inline(always)]
+    pub(crate) fn new(
+        spacing: S,
+        size: u64,
+        (min, max): (u64, u64),
+        align: u64,
+    ) -> Result<Self, Error> {
+        debug_assert!(S::ALIGNS || align == 1);
+        let fits = size.checked_sub(1).zip(max.checked_sub(min));
+        if !fits.is_some_and(|(extent, room)| extent <= room) || !align.is_power_of_two() {
+            return Err(Error::InvalidRange);
         }
+        let filter = Filter {
+            size: Summary::of_size(size),
+            padded_size: Summary::of_size(size),
+            // The range starts with an aligned block that is as large as its size and alignment allow.
+            alignment: match align {
+                1 => Summary::NOTHING,
+                _ => Summary::NOTHING.aligned(align, align.min(size)),
+            },
+        };
+        Ok(Self {
+            spacing,
+            size,
+            min,
+            max,
+            mask: align.wrapping_sub(1),
+            guard: 0,
+            filter,
+        })
     }
 
-    /// Returns the lowest or the highest start in the hole `first..=last`.
+    /// Keeps `guard` away from both neighbours, in a tree with margins of at most `widest`.
     #[inline(always)]
-    fn fit<const BACK: bool>(&self, first: u64, last: u64) -> Option<u64> {
-        let lowest = first.max(self.min);
-        let highest = last.min(self.max).checked_sub(self.extent)?;
+    pub(crate) fn guarded(mut self, guard: u64, (below, above): (u64, u64)) -> Self {
+        debug_assert!(S::PADDED);
+        let size = self.size;
+        let with = |a: u64, b: u64| Summary::of_size(size.saturating_add(a).saturating_add(b));
+        self.guard = guard;
+        self.filter.size = with(guard, guard);
+        self.filter.padded_size = with(guard.saturating_sub(below), guard.saturating_sub(above));
+        self
+    }
+
+    /// Returns the lowest or the highest start in the hole between two entries.
+    #[inline(always)]
+    fn fit<const BACK: bool>(&self, below: Option<Side>, above: Option<Side>) -> Option<u64> {
+        let guard = if S::PADDED { self.guard } else { 0 };
+        let (mut lowest, mut last) = (self.min, self.max);
+        if let Some(Side { near, margin, .. }) = below {
+            lowest = lowest.max(near.checked_add(1)?.checked_add(margin.max(guard))?);
+        }
+        if let Some(Side { near, margin, .. }) = above {
+            last = last.min(near.checked_sub(1)?.checked_sub(margin.max(guard))?);
+        }
+        let highest = last.checked_sub(self.size.wrapping_sub(1))?;
+        let mask = if S::ALIGNS { self.mask } else { 0 };
         let start = if BACK {
             highest
         } else {
-            lowest.checked_add(self.mask)?
-        } & !self.mask;
+            lowest.checked_add(mask)?
+        } & !mask;
         (lowest <= start && start <= highest).then_some(start)
     }
-}
 
-/// Sets the gaps on the way through `path` to `index` to [`UNMEASURED`].
-#[inline(always)]
-pub(super) fn unmeasure<'a: 'p, 'p, E: Env>(
-    path: impl DoubleEndedIterator<Item = &'p Inner<'a, E>>,
-    index: u64,
-) {
-    for inner in path.rev() {
-        let rank = inner.search(index);
-        if inner.gap(rank) == UNMEASURED {
-            break;
-        }
-        inner.set_gap(rank, UNMEASURED);
+    /// Decides on a hole that does not fit, if its nearer entry's margin overhangs and is the reason.
+    #[inline(always)]
+    fn overhang<const BACK: bool>(&self, below: Side, above: Side) -> Option<Verdict> {
+        let (side, other) = if BACK { (above, below) } else { (below, above) };
+        let bare = |side: Side| Some(Side::plain(side.near));
+        self.fit::<BACK>(bare(below), bare(above))
+            .filter(|_| side.overhangs(other))?;
+        let next = match BACK {
+            true => side
+                .near
+                .checked_sub(side.margin)
+                .and_then(|it| it.checked_sub(1)),
+            false => side
+                .near
+                .checked_add(side.margin)
+                .and_then(|it| it.checked_add(1)),
+        };
+        let next = next.filter(|next| (self.min..=self.max).contains(next));
+        Some(next.map_or(Verdict::NoRoom, Verdict::SkipTo))
     }
-}
 
-impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
-    /// Notes that a hole in this walker's leaf has grown.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn unmeasure(&self, root: &'a Root<E>, leaf: Leaf<'a, E>) {
-        leaf.set_measured(false, false);
-        unmeasure(self.path(root, &mut Walker::new()).iter(), self.place.min);
+    /// Returns the entry before the place, which ends at `last`.
+    #[inline(always)]
+    fn below<E: Env>(&self, at: &Snapshot<'_, E>, last: u64) -> Side {
+        let entry = S::PADDED.then(|| at.previous()).flatten();
+        entry.map_or(Side::plain(last), |entry| self.spacing.end_of(&entry))
+    }
+
+    /// Returns the entry at the place, which begins at `first`.
+    #[inline(always)]
+    fn above<E: Env>(&self, at: &Snapshot<'_, E>, first: u64) -> Side {
+        let entry = S::PADDED.then(|| at.entry()).flatten();
+        entry.map_or(Side::plain(first), |entry| self.spacing.start_of(&entry))
     }
 }
 
 impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
-    /// Returns the start of the lowest or the highest free range, and moves to a leaf of its hole.
-    ///
-    /// Writers must be excluded, since this lowers gaps. Other searches may run beside it.
+    /// Returns the start of the lowest or the highest free range, and moves to its hole.
     #[inline(always)]
-    pub(crate) fn gap<const BACK: bool>(
+    pub(crate) fn gap<const BACK: bool, S: Spacing>(
         &mut self,
         root: &'a Root<E>,
-        want: &Request,
+        mut want: GapRequest<S>,
     ) -> Option<u64> {
         // The search has ruled out all that lies before `from`, in its direction.
-        let mut from = if BACK { want.max } else { want.min };
-        let top = self.trail.first().copied();
-        self.reset();
-        let mut inner = match top.map_or_else(|| walk(root), |top| Top::Node(Link::Inner(top))) {
-            Top::Bare(value) => return want.fit::<BACK>(value.is_some().into(), u64::MAX),
-            Top::Node(Link::Leaf(leaf)) => {
-                self.arrive(leaf, 0, u64::MAX);
-                return self.search_leaf::<BACK>(root, leaf, want).ok();
-            }
-            Top::Node(Link::Inner(inner)) => inner,
-        };
-        self.trail.push(inner);
-        let mut rank = inner.search(from);
+        let (mut from, mut next) = (if BACK { want.max } else { want.min }, None);
+        // The hole at the top of the window may belong to a leaf above it, so no summary tells.
+        let first_filter = if BACK { Filter::ALL } else { want.filter };
+        let mut filter = first_filter;
         loop {
-            // Going back, the rank wraps to above the length.
-            let advance = |rank: u32| rank.wrapping_add_signed(if BACK { -1 } else { 1 });
-            let len = inner.len();
-            while rank < len && inner.gap(rank) <= want.extent {
-                rank = advance(rank);
-            }
-            if rank >= len {
-                self.trail.pop();
-                let parent = *self.trail.last()?;
-                let (min, max) = inner.bounds();
-                rank = parent.search(min);
-                if want.min <= min && max <= want.max {
-                    let largest = (0..len).fold(0, |gap, rank| gap.max(inner.gap(rank)));
-                    parent.set_gap(rank, largest);
-                }
-                (inner, rank) = (parent, advance(rank));
-                continue;
-            }
-            let (min, max) = inner.child_bounds(rank);
-            if min > want.max || max < want.min {
-                self.reset();
-                return None;
-            }
-            match inner.child(rank) {
-                Link::Inner(child) => {
-                    self.trail.push(child);
-                    from = if BACK { from.min(max) } else { from.max(min) };
-                    (inner, rank) = (child, child.search(from));
-                }
-                Link::Leaf(leaf) => {
-                    self.arrive(leaf, min, max);
-                    match self.search_leaf::<BACK>(root, leaf, want) {
-                        Ok(start) => return Some(start),
-                        Err((largest, fenced))
-                            if want.min <= min && max <= want.max && leaf.len() > 0 =>
-                        {
-                            leaf.set_measured(true, fenced);
-                            inner.set_gap(rank, largest);
-                        }
-                        Err(_) => {}
-                    }
-                    rank = advance(rank);
-                }
-            }
-        }
-    }
-
-    /// Moves to a hole of the walker's leaf that will do, or else forgets the leaf. If the window
-    /// covers the leaf, the error has its largest hole, and whether the leaf is fenced.
-    #[inline(always)]
-    fn search_leaf<const BACK: bool>(
-        &mut self,
-        root: &'a Root<E>,
-        leaf: Leaf<'a, E>,
-        want: &Request,
-    ) -> Result<u64, (u64, bool)> {
-        let (order, min, max, len) = (self.place.order, self.place.min, self.place.max, leaf.len());
-        // The hole of a rank lies before the entry of that rank.
-        let mut rank = match BACK {
-            true if want.max < max => leaf.search(order, want.max),
-            true => len,
-            false if want.min > min => leaf.search(order, want.min),
-            false => 0,
-        };
-        let (by, far_edge) = if BACK { (-1, 0) } else { (1, len) };
-        let (mut largest, mut fenced) = (0, true);
-        loop {
-            let hole = if rank == 0 || rank >= len {
-                self.edge_hole(root, leaf, rank, want)
-                    .inspect(|&(first, last)| {
-                        largest = largest.max(last.wrapping_sub(first).saturating_add(1));
-                        fenced &= first >= min;
-                    })
-            } else {
-                // Passes over the holes that are too small, which is most of a search.
-                let mut pair = order.rotate(rank.wrapping_sub(1));
-                loop {
-                    let (before, after) = (leaf.last(pair.slot(0)), leaf.first(pair.slot(1)));
-                    let size = after.wrapping_sub(before).wrapping_sub(1);
-                    largest = largest.max(size);
-                    if size > want.extent {
-                        break Some((before.wrapping_add(1), after.wrapping_sub(1)));
-                    } else if rank.wrapping_add_signed(by) == far_edge {
-                        break None;
-                    }
-                    (rank, pair) = (rank.wrapping_add_signed(by), pair.rotate(by as u32));
+            let sought = self.seek_from::<BACK>(
+                root,
+                from,
+                next.take(),
+                #[inline(always)]
+                |summary| filter.admits::<S>(summary),
+            );
+            let (mut place, edge) = match sought {
+                Sought::Leaf(place, edge) => (place, edge),
+                Sought::Nothing => return None,
+                Sought::Bare(bare) => {
+                    let below = bare.entry().map(|entry| want.spacing.end_of(&entry));
+                    return want.fit::<BACK>(below, None);
                 }
             };
-            if let Some(start) = hole.and_then(|(first, last)| want.fit::<BACK>(first, last)) {
-                self.place.rank = rank;
-                return Ok(start);
-            } else if rank == far_edge {
-                self.place.leaf = None;
-                return Err((largest, fenced));
+            match BACK {
+                true if from == want.max || from < place.max => place.at.seek(from),
+                false if from > place.min => place.at.seek(from),
+                true => place.at.seek_last(),
+                false => {}
             }
-            rank = rank.wrapping_add_signed(by);
+            let verdict = self.search_leaf::<BACK, S>(root, &mut place, edge, &want);
+            if !place.confirm() {
+                continue;
+            }
+            match verdict {
+                Verdict::Found(start) => {
+                    self.place = Some(place);
+                    return Some(start);
+                }
+                Verdict::GoOn => from = beyond::<BACK>(place.bounds())?,
+                Verdict::SkipTo(index) => {
+                    *if BACK { &mut want.max } else { &mut want.min } = index;
+                    (from, filter) = (index, first_filter);
+                    continue;
+                }
+                Verdict::NoRoom => return None,
+            }
+            (next, filter) = (edge?.sibling::<BACK>(), want.filter);
         }
     }
 
-    /// Returns the hole before the first entry or after the last one, if there is a hole. It is
-    /// followed out of the leaf, unless the window ends inside.
+    /// Tries the holes of a leaf from the one at the place on, and stays at the first that will do.
     #[inline(always)]
-    fn edge_hole(
+    fn search_leaf<const BACK: bool, S: Spacing>(
         &self,
         root: &'a Root<E>,
-        leaf: Leaf<'a, E>,
-        rank: u32,
-        want: &Request,
-    ) -> Option<(u64, u64)> {
-        let (order, min, max) = (self.place.order, self.place.min, self.place.max);
-        let (before, after) = (order.slot(rank.wrapping_sub(1)), order.slot(rank));
-        let mut first = match before {
-            END => min,
-            slot => leaf.last(slot).checked_add(1)?,
-        };
-        let mut last = match after {
-            END => max,
-            slot => leaf.first(slot).checked_sub(1)?,
-        };
-        if first > last {
-            return None;
+        place: &mut Place<'a, E>,
+        edge: Option<Edge<'a, E>>,
+        want: &GapRequest<S>,
+    ) -> Verdict {
+        let ((min, max), at) = (place.bounds(), &mut place.at);
+        // The leaf at the top of the window has been entered whatever its summary.
+        let is_top = BACK && want.max <= max;
+        if let (true, Some(edge), Some(_)) = (is_top, edge, at.start(0)) {
+            if !want.filter.admits::<S>(edge.summary()) && edge.parent().is_alive() {
+                return Verdict::GoOn;
+            }
         }
-        if before == END && want.min <= min && !leaf.state().is_fenced() {
-            first = self.hole_start(root);
+        loop {
+            let (below, above) = if let Some((before, after)) = at.find_hole::<BACK>(want.size) {
+                (Some(want.below(at, before)), Some(want.above(at, after)))
+            } else {
+                let above = match at.start(0) {
+                    Some(first) => Some(want.above(at, first)),
+                    // The hole belongs to a later leaf, and is tried there. Only a search that begins
+                    // in it, and goes back, does not get there.
+                    None if max != u64::MAX && !is_top => match BACK && at.advance::<true>() {
+                        true => continue,
+                        false => return Verdict::GoOn,
+                    },
+                    None if !S::PADDED => None,
+                    None => neighbour::<E, false>(root, &self.trail, (min, max))
+                        .map(|entry| want.spacing.start_of(&entry)),
+                };
+                let below = match (at.previous_end(), edge) {
+                    (Some(last), _) => Some(want.below(at, last)),
+                    (None, Some(edge)) => end_before(root, &self.trail, edge, want.spacing),
+                    (None, None) => None,
+                };
+                (below, above)
+            };
+            if let Some(start) = want.fit::<BACK>(below, above) {
+                return Verdict::Found(start);
+            }
+            if let (true, Some(below), Some(above)) = (S::PADDED, below, above) {
+                if let Some(verdict) = want.overhang::<BACK>(below, above) {
+                    return verdict;
+                }
+            }
+            let is_last = match BACK {
+                true => below.is_some_and(|side| side.near <= want.min),
+                false => above.is_some_and(|side| side.near >= want.max),
+            };
+            if is_last {
+                return Verdict::NoRoom;
+            } else if !at.advance::<BACK>() {
+                return Verdict::GoOn;
+            }
         }
-        if after == END && want.max >= max {
-            last = self.hole_end(root);
-        }
-        Some((first, last))
     }
-}
-
-#[inline(always)]
-fn walk<E: Env>(root: &Root<E>) -> Top<'_, E> {
-    E::trace(Event::Walk);
-    root.get()
 }

@@ -2,43 +2,66 @@
 
 //! The algorithm, on plain words. The typed interface and the C interface are layers over it.
 //!
-//! Four rules keep lock-free readers correct:
+//! Five rules keep lock-free readers correct:
 //!
 //! 1. A node covers one range for its whole life, and no entry crosses the edge of a leaf.
 //! 2. A leaf is edited by filling free slots and publishing a new order, with one store.
 //! 3. Any other change builds its nodes aside and publishes them, with one store.
-//! 4. A leaf that was replaced is marked dead, and every node outlives its readers.
+//! 4. A summary shows a child as empty only while it is.
+//! 5. A node that was replaced is marked dead, and every node outlives its readers.
+//!
+//! The large functions of the hot paths are forced inline only without debug assertions, since tests
+//! would take several times as long to compile.
+//!
+//! Each module imports only from those that come before it here:
+//!
+//! | layer | modules |
+//! | --- | --- |
+//! | words | `cpu`, `stack`, `shares`, `summary`, `content`, `node` |
+//! | nodes | `pool`, `leaf`, `inner`, `meter`, `root` |
+//! | reading | `walk`, `find`, `scan`, `gap`, `visit`, `validate` |
+//! | building | `fill`, `load`, `plan`, `upkeep`, `free` |
+//! | writing | `access`, `splice`, `merge`, `editor` |
 
-mod build;
+mod access;
 mod content;
 mod cpu;
-mod edit;
+mod editor;
 mod fill;
+mod find;
 mod free;
 mod gap;
+mod inner;
 mod leaf;
-mod near;
-pub(crate) mod node;
-mod order;
+mod load;
+mod merge;
+mod meter;
+mod node;
 mod plan;
 mod pool;
+mod root;
 mod scan;
+mod shares;
 mod splice;
 mod stack;
+mod summary;
+mod upkeep;
 mod validate;
 mod visit;
 mod walk;
 
-pub(crate) use build::Stacker;
-pub(crate) use content::Content;
-pub(crate) use edit::{Editor, Reclaim, Shortage, Values};
-pub(crate) use gap::Request;
-pub use node::Node;
-pub(crate) use node::{Kind, Root, Top};
-pub(crate) use pool::Pool;
+pub(crate) use access::Access;
+pub(crate) use content::{Content, Values};
+pub(crate) use editor::Editor;
+pub(crate) use free::Reclaim;
+pub(crate) use gap::GapRequest;
+pub(crate) use load::Loader;
+pub(crate) use meter::{Meter, Spacing};
+pub(crate) use pool::{Pool, Shortage};
+pub(crate) use root::{Bare, Root, Top, Unrooted};
 pub(crate) use scan::Scan;
-pub use validate::{Flaw, Stats};
-pub(crate) use visit::Visit;
+pub(crate) use validate::validate;
+pub(crate) use visit::{Graft, Visit};
 pub(crate) use walk::{Path, Walker};
 
 /// The most levels of inner nodes. Ten million entries need six or seven.
@@ -47,6 +70,12 @@ const MAX_DEPTH: usize = 12;
 /// The most nodes that a store of one entry can need. On each level, the leaves' included, it has
 /// at most two nodes' items and one more, which make three nodes.
 pub(crate) const MAX_NODES_PER_STORE: usize = 3 * (MAX_DEPTH + 1);
+
+/// Returns the most nodes that a store of `entries` can need. Each leaf's worth adds a leaf, and
+/// those add fewer inner nodes than they are.
+pub(crate) fn max_nodes_to_store<E: super::Env>(entries: u32) -> usize {
+    MAX_NODES_PER_STORE + 2 * (entries / leaf::Leaf::<E>::CAPACITY) as usize
+}
 
 /// An entry whose value is a plain word.
 pub(crate) type RawEntry = super::Entry<u64>;

@@ -8,133 +8,176 @@
 
 #![forbid(unsafe_code)]
 
-use super::leaf::Leaf;
-use super::node::{Inner, Kind};
+use super::inner::{Children, Edge, Inner, Link};
+use super::leaf::{Entries, Leaf};
+use super::pool::Shortage;
+use super::shares::Shares;
 use super::stack::Stack;
-use super::{Shortage, MAX_DEPTH};
 use crate::tree::Env;
 
-/// The items of a node from one rank up to another.
-pub(super) type Part<K> = (K, u32, u32);
+/// Items of an old node that a splice keeps: entries or children.
+pub(super) trait Part<'a, E: Env>: Copy {
+    /// The most items in a node.
+    const CAPACITY: u32;
+    /// A node with fewer items takes in a neighbour.
+    const MINIMUM: u32;
+
+    /// Returns all items of a node of this kind.
+    fn of(link: Link<'a, E>) -> Option<Self>;
+    fn items(&self) -> u32;
+}
+
+impl<'a, E: Env> Part<'a, E> for Entries<'a, E> {
+    const CAPACITY: u32 = Leaf::<E>::CAPACITY;
+    const MINIMUM: u32 = Leaf::<E>::MINIMUM;
+
+    #[inline(always)]
+    fn of(link: Link<'a, E>) -> Option<Self> {
+        match link {
+            Link::Leaf(leaf) => Some(leaf.entries()),
+            Link::Inner(_) => None,
+        }
+    }
+
+    #[inline(always)]
+    fn items(&self) -> u32 {
+        self.len()
+    }
+}
+
+impl<'a, E: Env> Part<'a, E> for Children<'a, E> {
+    const CAPACITY: u32 = Inner::<E>::CAPACITY;
+    const MINIMUM: u32 = Inner::<E>::CAPACITY / 3 + 1;
+
+    #[inline(always)]
+    fn of(link: Link<'a, E>) -> Option<Self> {
+        match link {
+            Link::Inner(inner) => Some(inner.children()),
+            Link::Leaf(_) => None,
+        }
+    }
+
+    #[inline(always)]
+    fn items(&self) -> u32 {
+        self.len()
+    }
+}
 
 /// One level of a splice.
 #[derive(Clone, Copy)]
-pub(super) struct Run<K> {
+pub(super) struct Run<P> {
     /// What is kept before the new items, and after them: the rest of the two nodes at the ends,
     /// and perhaps a neighbour of one.
-    pub(super) ahead: [Option<Part<K>>; 2],
-    pub(super) behind: [Option<Part<K>>; 2],
+    pub(super) ahead: [Option<P>; 2],
+    pub(super) behind: [Option<P>; 2],
     /// The range that the run covers. Every node of this level inside it is replaced.
     pub(super) min: u64,
     pub(super) max: u64,
     pub(super) len: u32,
-    pub(super) pieces: u32,
+    pub(super) shares: Shares,
 }
 
-/// All levels of a splice.
-pub(super) struct Plan<'a, E: Env> {
-    pub(super) leaves: Run<Leaf<'a, E>>,
-    /// The length of the first new leaf. Other nodes share their level's items evenly.
-    pub(super) first_len: u32,
-    pub(super) above: Stack<Run<Inner<'a, E>>>,
-    /// The node and the rank where the result is published, unless that is the root.
-    pub(super) parent: Option<(Inner<'a, E>, u32)>,
-    pub(super) nodes: usize,
-}
-
-fn count<K: Copy>(parts: &[Option<Part<K>>; 2]) -> u32 {
-    let len = |part: Option<Part<K>>| part.map_or(0, |(_, start, end)| end.wrapping_sub(start));
-    len(parts[0]).wrapping_add(len(parts[1]))
-}
-
-impl<'a, K: Kind<'a>> Run<K> {
+impl<P: Copy> Run<P> {
     /// A level of `len` new items and nothing else.
-    pub(super) fn whole(len: u32) -> Self {
+    #[inline(always)]
+    fn whole(len: u32) -> Self {
         Self {
             ahead: [None; 2],
             behind: [None; 2],
             min: 0,
             max: u64::MAX,
             len,
-            pieces: 0,
+            shares: Shares::even(0, 1),
         }
     }
 
-    /// Puts `added` items between those of `left` before `start` and those of `right` from `end`
-    /// on. The nodes come with the edge that faces outward.
+    /// Makes a run that is still [`Run::whole`] put `added` items between `ahead` and `behind`, whose
+    /// nodes cover `min..=max`.
     #[inline(always)]
-    pub(super) fn between(left: (K, u32, u64), added: u32, right: (K, u32, u64)) -> Self {
-        let ((left, start, min), (right, end, max)) = (left, right);
-        Self {
-            ahead: [None, Some((left, 0, start))],
-            behind: [Some((right, end, right.len())), None],
-            min,
-            max,
-            ..Self::whole(start + added + (right.len() - end))
-        }
-    }
-
-    /// Takes in a neighbour if that gives better nodes, and decides how many there will be. Returns
-    /// the run of the level above, if there is such a level.
-    #[inline(always)]
-    fn settle(
+    pub(super) fn begin<'a, E: Env>(
         &mut self,
-        parents: Option<[Inner<'a, K::Env>; 2]>,
-    ) -> Option<Run<Inner<'a, K::Env>>> {
-        let sparse = self.len < K::MINIMUM;
-        let (mut start, mut end) = (0, 0);
+        ahead: P,
+        added: u32,
+        behind: P,
+        (min, max): (u64, u64),
+    ) where
+        P: Part<'a, E>,
+    {
+        (self.ahead[1], self.behind[0]) = (Some(ahead), Some(behind));
+        (self.min, self.max) = (min, max);
+        self.len = added + ahead.items().wrapping_add(behind.items());
+    }
+
+    /// Takes in a neighbour if that gives better nodes, and decides how they share the items. Returns
+    /// the places of the first and the last old node in their parents, unless the run covers all.
+    #[inline(always)]
+    fn settle<'a, E: Env>(&mut self, parents: Option<[Inner<'a, E>; 2]>) -> Option<[Edge<'a, E>; 2]>
+    where
+        P: Part<'a, E>,
+    {
+        let sparse = self.len < P::MINIMUM;
+        let mut ends = None;
         if let Some([left, right]) = parents {
-            (start, end) = (left.search(self.min), right.search(self.max) + 1);
-            if sparse || self.len > K::CAPACITY {
-                let all = |link| K::from_link(link).map(|node| (node, 0, node.len()));
-                let before = (start > 0).then(|| left.child(start - 1)).and_then(all);
-                let after = (end < right.len()).then(|| right.child(end)).and_then(all);
-                let len = |part: Option<Part<K>>| part.map_or(u32::MAX, |(.., len)| len);
-                // Sharing with the emptier neighbour in place of a split keeps nodes full.
-                let extra = len(before).min(len(after));
-                if self.len.saturating_add(extra) <= 2 * K::CAPACITY {
+            let first = left.edge(self.min);
+            // Mostly the run is of one node.
+            let last = if first.bounds().1 == self.max {
+                first
+            } else {
+                right.edge(self.max)
+            };
+            ends = Some([first, last]);
+        }
+        if let (Some([left, right]), true) = (&mut ends, sparse || self.len > P::CAPACITY) {
+            let whole = |edge: Edge<'a, E>| Some((edge, P::of(edge.child())?));
+            let before = left.sibling::<true>().and_then(whole);
+            let after = right.sibling::<false>().and_then(whole);
+            let len = |side: Option<(_, P)>| side.map_or(u32::MAX, |(_, part)| part.items());
+            // Sharing with the emptier neighbour in place of a split keeps nodes full.
+            let (extra, is_before) = (len(before).min(len(after)), len(before) <= len(after));
+            match (before, after) {
+                _ if self.len.saturating_add(extra) > 2 * P::CAPACITY => {}
+                (Some((edge, part)), _) if is_before => {
+                    (*left, self.ahead[0], self.min) = (edge, Some(part), edge.bounds().0);
                     self.len += extra;
-                    if len(before) == extra {
-                        start -= 1;
-                        (self.ahead[0], self.min) = (before, left.child_bounds(start).0);
-                    } else {
-                        (self.behind[1], self.max) = (after, right.child_bounds(end).1);
-                        end += 1;
-                    }
                 }
+                (_, Some((edge, part))) => {
+                    (*right, self.behind[1], self.max) = (edge, Some(part), edge.bounds().1);
+                    self.len += extra;
+                }
+                _ => {}
             }
         }
-        self.pieces = match sparse {
+        self.shares = match sparse {
             // A merge leaves room to spare, so that the next edit does not undo it.
-            true => self.len.div_ceil(K::CAPACITY - K::CAPACITY / 7),
-            false => self.len.div_ceil(K::CAPACITY),
+            true => Shares::even(self.len, P::CAPACITY - P::CAPACITY / 7),
+            false => Shares::even(self.len, P::CAPACITY),
         };
-        let Some([left, right]) = parents.filter(|_| (self.min, self.max) != (0, u64::MAX)) else {
-            return (self.pieces > 1).then(|| Run::whole(self.pieces));
-        };
-        // Even without items, a node must cover the range.
-        self.pieces = self.pieces.max(1);
-        let (left, right) = (
-            (left, start, left.bounds().0),
-            (right, end, right.bounds().1),
-        );
-        Some(Run::between(left, self.pieces, right))
+        ends.filter(|_| (self.min, self.max) != (0, u64::MAX))
     }
 }
 
+/// All levels of a splice.
+pub(super) struct Plan<'a, E: Env> {
+    pub(super) leaves: Run<Entries<'a, E>>,
+    pub(super) above: Stack<Run<Children<'a, E>>>,
+    /// The child whose place the result takes, unless it takes the root's.
+    pub(super) target: Option<Edge<'a, E>>,
+    pub(super) nodes: u32,
+}
+
 impl<'a, E: Env> Plan<'a, E> {
-    pub(super) fn new(leaves: Run<Leaf<'a, E>>) -> Self {
+    #[inline(always)]
+    pub(super) fn new() -> Self {
         Self {
-            leaves,
-            first_len: 0,
+            leaves: Run::whole(0),
             above: Stack::default(),
-            parent: None,
+            target: None,
             nodes: 0,
         }
     }
 
-    /// Works up the paths to both ends, until one node takes the place of one. It fails if the
-    /// tree would grow too deep.
+    /// Works up the paths to both ends, until one node takes the place of one. A tree that is left
+    /// without entries gets no node.
     #[inline(never)]
     pub(super) fn complete(
         &mut self,
@@ -144,39 +187,49 @@ impl<'a, E: Env> Plan<'a, E> {
         let mut parents = left.iter().zip(right).map(|(&a, &b)| [a, b]).rev();
         let (leaves, full) = (&mut self.leaves, Leaf::<E>::CAPACITY);
         let overflows = leaves.len > full;
-        let mut next = leaves.settle(parents.next());
-
-        // Growth tends to go on where it was, so a piece that the edit is not in is left full.
-        let fills = |parts| overflows && (full..leaves.len).contains(&count(parts));
-        self.first_len = match leaves.pieces {
-            0 | 1 => leaves.len,
-            2 if fills(&leaves.ahead) => full,
-            2 if fills(&leaves.behind) => leaves.len - full,
-            pieces => leaves.len / pieces,
-        };
-
-        let (mut pieces, mut sparse) = (leaves.pieces, leaves.len < Leaf::<E>::MINIMUM);
-        self.nodes = pieces as usize;
-        while let Some(mut run) = next {
-            // A sparse node that is an only child finds a neighbour once its parent has merged.
-            if let (1, false, Some((parent, _, rank))) = (pieces, sparse, run.ahead[1]) {
-                if parent.bounds().1 == run.max && parent.len() == run.len {
-                    self.parent = Some((parent, rank));
-                    break;
-                }
-            }
-            if self.above.len() == MAX_DEPTH {
-                return Err(Shortage::HOPELESS);
-            }
-            next = run.settle(parents.next());
-            (pieces, sparse) = (run.pieces, run.len < Inner::<E>::MINIMUM);
-            self.nodes += pieces as usize;
-            self.above.push(run);
+        let mut ends = leaves.settle(parents.next());
+        if ends.is_none() && leaves.len == 0 {
+            return Ok(());
         }
-        Ok(())
+
+        // Growth tends to go on where it was, so a leaf that the edit is not in is left full.
+        if overflows && leaves.shares.nodes() == 2 {
+            let count = |parts: &[Option<Entries<'a, E>>; 2]| {
+                let len = |part: Option<Entries<'a, E>>| part.map_or(0, |part| part.len());
+                len(parts[0]).wrapping_add(len(parts[1]))
+            };
+            if (full..leaves.len).contains(&count(&leaves.ahead)) {
+                leaves.shares = leaves.shares.starting_with(full);
+            } else if (full..leaves.len).contains(&count(&leaves.behind)) {
+                leaves.shares = leaves.shares.starting_with(leaves.len - full);
+            }
+        }
+
+        let (mut nodes, mut sparse) = (leaves.shares.nodes(), leaves.len < Leaf::<E>::MINIMUM);
+        self.nodes = nodes;
+        loop {
+            match ends {
+                None if nodes == 1 => return Ok(()),
+                // A sparse node that is an only child finds a neighbour once its parent has merged.
+                Some([left, right]) if nodes == 1 && !sparse && left == right => {
+                    self.target = Some(left);
+                    return Ok(());
+                }
+                _ => {}
+            }
+            let run = (self.above.try_push(Run::whole(nodes))).ok_or(Shortage::Hopeless)?;
+            if let Some([left, right]) = ends {
+                let bounds = (left.parent().bounds().0, right.parent().bounds().1);
+                run.begin(left.ahead(), nodes, right.behind(), bounds);
+            }
+            ends = run.settle(parents.next());
+            (nodes, sparse) = (run.shares.nodes(), run.len < Children::<E>::MINIMUM);
+            self.nodes += nodes;
+        }
     }
 
     /// Returns the range in which the nodes `level` levels above the leaves are replaced.
+    #[inline(always)]
     pub(super) fn replaced(&self, level: usize) -> (u64, u64) {
         match level.checked_sub(1).map(|index| self.above.get(index)) {
             None => (self.leaves.min, self.leaves.max),

@@ -2,17 +2,26 @@
 
 //! Nodes that were allocated ahead of a write, so that the write itself cannot fail.
 
-use super::node::Node;
-use super::Shortage;
-use crate::tree::Env;
+use super::node::Blank;
+use crate::tree::{Env, Node, Word};
 use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering::Relaxed;
+
+/// Why a write changed nothing.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Shortage {
+    /// It needs a pool of this many nodes.
+    Nodes(u32),
+    /// No number of nodes would help: the tree would grow too deep.
+    Hopeless,
+}
 
 /// A list of unused nodes, which it frees when it is dropped. Empty, it is a null pointer.
 ///
 /// # Invariants
 ///
-/// The pool owns each node of the list. A node's word `NEXT` is the address of the next one, or
-/// zero, and its word `COUNT` is the length of the list from there on.
+/// Each node of the list is a [`Blank`] that the pool owns. Its word `NEXT` is the address of the
+/// next one, or zero, and its word `COUNT` is the length of the list from there on.
 #[repr(transparent)]
 pub(crate) struct Pool<E: Env>(Option<NonNull<Node<E>>>);
 
@@ -29,13 +38,15 @@ impl<E: Env> Pool<E> {
         Self(None)
     }
 
-    fn head(&self) -> Option<&Node<E>> {
+    #[inline(always)]
+    fn head(&self) -> Option<&[E::Word]> {
         // SAFETY: The pool owns the node, by the invariants.
-        self.0.map(|node| unsafe { node.as_ref() })
+        self.0.map(|node| &unsafe { node.as_ref() }.words()[..])
     }
 
+    #[inline(always)]
     pub(crate) fn len(&self) -> usize {
-        self.head().map_or(0, |node| node.get(COUNT) as usize)
+        self.head().map_or(0, |node| node[COUNT].load(Relaxed)) as usize
     }
 
     #[allow(dead_code, reason = "the C interface is built only in the kernel")]
@@ -43,20 +54,23 @@ impl<E: Env> Pool<E> {
         self.0.is_none()
     }
 
-    /// Allocates until the pool holds `count` nodes.
+    /// Allocates until the pool holds `count` nodes, and says whether that worked.
     #[inline]
-    pub(crate) fn provide(&mut self, count: usize, flags: E::Flags) -> Result<(), Shortage> {
-        for _ in self.len()..count {
-            let node = E::alloc_node(flags).ok_or(Shortage(count))?;
-            // SAFETY: The node has just been allocated.
-            self.give(unsafe { node.as_ref() });
+    #[must_use]
+    pub(crate) fn provide(&mut self, count: usize, flags: E::Flags) -> bool {
+        for len in self.len()..count {
+            let Some(blank) = Blank::allocate(flags) else {
+                return false;
+            };
+            self.give(blank, len);
         }
-        Ok(())
+        true
     }
 
     /// Allocates what a write lacked, and says whether that worked.
+    #[must_use]
     pub(crate) fn mend(&mut self, shortage: Shortage, flags: E::Flags) -> bool {
-        shortage != Shortage::HOPELESS && self.provide(shortage.0, flags).is_ok()
+        matches!(shortage, Shortage::Nodes(count) if self.provide(count as usize, flags))
     }
 
     /// Moves all nodes of `other` into this pool.
@@ -64,36 +78,37 @@ impl<E: Env> Pool<E> {
         if self.len() < other.len() {
             core::mem::swap(self, &mut other);
         }
-        while let Some(node) = other.take() {
-            self.give(node);
+        while let Some(blank) = other.take() {
+            self.give(blank, self.len());
+        }
+    }
+
+    /// Adds a node to the `len` that the pool has.
+    #[inline(always)]
+    fn give(&mut self, blank: Blank<E>, len: usize) {
+        let next = self.0.map_or(0, |next| next.as_ptr().expose_provenance());
+        // INVARIANT: The node is a blank, and is linked below.
+        self.0 = Some(blank.into_raw());
+        if let Some(node) = self.head() {
+            node[NEXT].store(next as u64, Relaxed);
+            node[COUNT].store((len as u64).wrapping_add(1), Relaxed);
         }
     }
 
     #[inline(always)]
-    fn give(&mut self, node: &Node<E>) {
-        // INVARIANT: Both callers own the node, and it is linked here.
-        let next = self.0.map_or(0, |next| next.as_ptr().expose_provenance());
-        node.set(NEXT, next as u64);
-        node.set(COUNT, (self.len() as u64).wrapping_add(1));
-        self.0 = Some(node.into());
-    }
-
-    /// Gives up a node, which lives until the caller or the tree that it joins frees it.
-    #[inline(always)]
-    pub(super) fn take<'a>(&mut self) -> Option<&'a Node<E>> {
-        // SAFETY: The pool owns the node, by the invariants, and forgets it below.
-        let node = unsafe { self.0?.as_ref() };
-        self.0 = NonNull::new(ptr::with_exposed_provenance_mut(node.get(NEXT) as usize));
-        Some(node)
+    pub(super) fn take(&mut self) -> Option<Blank<E>> {
+        let next = self.head()?[NEXT].load(Relaxed) as usize;
+        let next = NonNull::new(ptr::with_exposed_provenance_mut(next));
+        let node = core::mem::replace(&mut self.0, next)?;
+        // SAFETY: By the invariants, the node is a blank, which the pool has just forgotten.
+        Some(unsafe { Blank::from_raw(node) })
     }
 
     #[cold]
     #[inline(never)]
-    fn free_all(head: NonNull<Node<E>>) {
-        let mut pool = core::mem::ManuallyDrop::new(Self(Some(head)));
-        while let Some(node) = pool.take() {
-            // SAFETY: The node was the pool's alone, and it came from `alloc_node`.
-            unsafe { E::free_node(node.into()) };
+    fn free_all(mut pool: core::mem::ManuallyDrop<Self>) {
+        while let Some(blank) = pool.take() {
+            blank.free();
         }
     }
 }
@@ -101,8 +116,8 @@ impl<E: Env> Pool<E> {
 impl<E: Env> Drop for Pool<E> {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(head) = self.0 {
-            Self::free_all(head);
+        if self.0.is_some() {
+            Self::free_all(core::mem::ManuallyDrop::new(Self(self.0)));
         }
     }
 }

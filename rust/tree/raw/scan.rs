@@ -4,31 +4,25 @@
 
 #![forbid(unsafe_code)]
 
-use super::leaf::Leaf;
-use super::node::{Inner, Kind, Link, Root, Top};
-use super::order::Remaining;
+use super::inner::{Edge, Link};
+use super::leaf::{Leaf, Stream};
+use super::root::Root;
 use super::walk::{Parent, Walker};
 use super::RawEntry;
 use crate::tree::Env;
 
 /// The entries that follow one that was found, as far as the end of its leaf's parent.
 pub(crate) struct Scan<'a, E: Env, const BACK: bool> {
-    leaf: Option<Leaf<'a, E>>,
-    version: u32,
-    slots: Remaining<BACK>,
-    parent: Option<Inner<'a, E>>,
-    /// The rank of `leaf` in `parent`.
-    rank: u32,
+    entries: Option<Stream<'a, E, BACK>>,
+    /// The place of their leaf in its parent.
+    edge: Option<Edge<'a, E>>,
 }
 
 impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
     /// A scan that has no entries.
     pub(crate) const NONE: Self = Self {
-        leaf: None,
-        version: 0,
-        slots: Remaining::NONE,
-        parent: None,
-        rank: 0,
+        entries: None,
+        edge: None,
     };
 
     /// Returns the first entry in this direction that meets `min..=max`, and a scan from there.
@@ -39,43 +33,26 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
             true => walker.last(root, min, max),
             false => walker.first(root, min, max),
         }?;
-        let (place, parent) = (walker.place, walker.trail);
-        let scan = Self {
-            leaf: place.leaf,
-            version: place.version,
-            slots: Remaining::beyond(place.order, place.rank),
-            parent,
-            rank: parent.map_or(0, |parent| parent.search(place.min)),
-        };
+        let scan = walker.place.map_or(Self::NONE, |place| Self {
+            entries: Some(place.at.stream_beyond()),
+            edge: walker.trail.map(|parent| parent.edge(place.min)),
+        });
         Some((entry, scan))
     }
 
     /// Returns the next entry, unless it takes a new scan to find it.
     #[inline(always)]
     pub(crate) fn next(&mut self) -> Option<RawEntry> {
-        let slot = match self.slots.next() {
-            Some(slot) => slot,
-            None => self.next_leaf()?,
-        };
-        let leaf = self.leaf?;
-        let entry = leaf.entry(slot);
-        leaf.is_still(self.version).then_some(entry)
-    }
-
-    /// Moves to the leaf's sibling, and returns its first slot.
-    #[inline(always)]
-    fn next_leaf(&mut self) -> Option<usize> {
-        let parent = self.parent?;
-        // Going back, the rank wraps to above the length.
-        self.rank = self.rank.wrapping_add_signed(if BACK { -1 } else { 1 });
-        if self.rank >= parent.len() {
-            return None;
+        let entries = self.entries.as_mut()?;
+        if entries.is_done() {
+            let edge = self.edge?.sibling::<BACK>()?;
+            let Link::Leaf(leaf) = edge.child() else {
+                return None;
+            };
+            let at = Some(leaf.read()).filter(|at| !at.is_dead())?;
+            (*entries, self.edge) = (at.stream(), Some(edge));
         }
-        let leaf = Leaf::from_link(parent.child(self.rank))?;
-        let (state, order) = leaf.begin_read();
-        (self.leaf, self.version) = (Some(leaf), state.version());
-        self.slots = Remaining::all(order);
-        self.slots.next().filter(|_| !state.is_dead())
+        entries.next()
     }
 }
 
@@ -83,17 +60,15 @@ impl<E: Env> Root<E> {
     /// See [`crate::tree::View::batch_end`].
     pub(crate) fn batch_end(&self, mut index: u64, entries: u32) -> Option<u64> {
         let mut later = (entries / Leaf::<E>::CAPACITY).checked_sub(1)?;
-        while let Top::Node(Link::Inner(mut inner)) = self.get() {
-            let rank = loop {
-                match inner.descend(index) {
-                    (_, Link::Inner(child)) => inner = child,
-                    (rank, Link::Leaf(_)) => break rank,
-                }
-            };
-            match (later.checked_sub(inner.len() - rank), inner.bounds().1) {
-                (None, _) => return Some(inner.child_bounds(rank + later).1),
-                (_, u64::MAX) => break,
-                (Some(rest), max) => (later, index) = (rest, max + 1),
+        while let Some(edge) = (self.descent(index).ok()).and_then(|way| way.finish(drop).1) {
+            let siblings = edge.behind();
+            let end = later
+                .checked_sub(1)
+                .map_or(Some(edge), |n| siblings.peek(n));
+            match (end, edge.parent().bounds().1.checked_add(1)) {
+                (Some(end), _) => return Some(end.bounds().1),
+                (None, None) => break,
+                (None, Some(next)) => (later, index) = (later - siblings.len() - 1, next),
             }
         }
         Some(u64::MAX)

@@ -1,192 +1,377 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Changes of structure: builds the nodes of a [`Plan`], and publishes them.
+//! Every change of structure, in five steps: plan, reserve, build, publish, retire.
+//!
+//! Only the first two can refuse, and nothing has changed by then.
 
-use super::content::{Content, Cut};
-use super::edit::{Editor, Shortage, Values};
-use super::fill::Open;
-use super::gap::unmeasure;
-use super::leaf::Leaf;
-use super::node::{Kind, Link, Top};
-use super::plan::{Plan, Run};
-use super::pool::Pool;
-use super::stack::Stack;
-use super::walk::{Path, Trail, Walker};
-use super::{Edit, RawEntry, MAX_DEPTH};
+use super::access::Access;
+use super::content::{Content, Values};
+use super::fill::{Leaves, Levels};
+use super::find::neighbour;
+use super::free::retire;
+use super::inner::{Child, Inner, Link, Misfit};
+use super::leaf::{Cut, Entries, Leaf};
+use super::meter::{Meter, Side, Spacing};
+use super::plan::Plan;
+use super::pool::{Pool, Shortage};
+use super::root::{Bare, Root, Top, Unrooted};
+use super::walk::{Path, Place, Trail, Walker};
+use super::RawEntry;
 use crate::tree::{Entry, Env};
+use core::convert::Infallible;
 
-/// What a splice is for.
+/// What a splice is to do, from where the walker stands.
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
-    /// Only to learn how many nodes the edit needs.
-    Count,
-    Write,
+pub(super) enum Task<C> {
+    Write(Entry<C>),
+    /// Builds the leaves up to the one at `last` anew, all but that one being empty. If they are sparse
+    /// together, they take in a neighbour.
+    Merge {
+        last: u64,
+    },
 }
 
-/// The new entries of a splice: what is left of two that the edit cuts, and its own between them.
-type New<C> = (Option<RawEntry>, Option<Entry<C>>, Option<RawEntry>);
+/// The new entries of a splice: an edit's own, between what is left of two that it cuts.
+struct NewEntries<C> {
+    head: Option<RawEntry>,
+    edit: Option<Entry<C>>,
+    tail: Option<RawEntry>,
+    /// Whether the head and the tail come from one entry, so that the tail needs a word of its own.
+    cuts_in_two: bool,
+    /// Whether no old entry follows them in their leaf.
+    ends_leaf: bool,
+    /// The end of the entry before the new leaves, if holes are measured.
+    previous: Option<Side>,
+}
 
-impl<'a, E: Env> Plan<'a, E> {
-    /// Builds all nodes, from a pool that has enough, and returns the top one, if there is any.
-    #[inline(never)]
-    fn build<C: Content>(&self, new: &New<C>, pool: &mut Pool<E>) -> Option<Link<'a, E>> {
-        let run = Some(&self.leaves).filter(|leaves| leaves.pieces > 0)?;
-        let mut open = Stack::default();
-        for run in self.above.iter() {
-            let first = run.len.checked_div(run.pieces)?;
-            open.push(Open::new(pool, run.min)?.divided(run.len, run.pieces, first));
+impl<C: Content> NewEntries<C> {
+    #[inline(always)]
+    fn of(edit: Option<Entry<C>>) -> Self {
+        Self {
+            head: None,
+            edit,
+            tail: None,
+            cuts_in_two: false,
+            ends_leaf: false,
+            previous: None,
         }
-        // Each level gets its items in order: its own first ones, those from below, its last ones.
-        for (level, run) in self.above.iter().enumerate().rev() {
-            let (node, above) = open.get_mut(level..)?.split_first_mut()?;
-            node.copy(&run.ahead, above, pool);
-        }
-        let mut leaf = Open::new(pool, run.min)?.divided(run.len, run.pieces, self.first_len);
-        leaf.copy(&run.ahead, &mut open, pool);
-        let (mut push, &(head, edit, tail)) = (|entry| leaf.push(entry, &mut open, pool), new);
-        head.into_iter().for_each(&mut push);
-        edit.into_iter()
-            .for_each(|edit| C::for_each(edit, &mut push));
-        tail.into_iter().for_each(&mut push);
-        leaf.copy(&run.behind, &mut open, pool);
+    }
 
-        let mut child = leaf.seal(run.max);
-        for (level, run) in self.above.iter().enumerate() {
-            let (node, above) = open.get_mut(level..)?.split_first_mut()?;
-            node.push(child, above, pool);
-            node.copy(&run.behind, above, pool);
-            child = node.seal(run.max);
-        }
-        Some(child.link)
+    #[inline(always)]
+    fn len(&self) -> u32 {
+        let remnants = u32::from(self.head.is_some()) + u32::from(self.tail.is_some());
+        self.edit.map_or(0, |edit| edit.value.len()) + remnants
     }
 }
 
-impl<'a, E: Env, T: Trail<'a, E>> Editor<'a, '_, E, T> {
-    /// Does or counts an edit that begins at the walker's place in `leaf`.
+/// What a splice has taken out of the tree.
+struct Published<'a, E: Env> {
+    old: Top<'a, E>,
+    /// The levels of inner nodes from there down.
+    height: usize,
+    trail: Ancestors<'a, E>,
+}
+
+/// The nodes above those that a splice has replaced.
+enum Ancestors<'a, E: Env> {
+    Kept,
+    /// There were none, and this is the new root if it is an inner node.
+    New(Option<Inner<'a, E>>),
+}
+
+/// How a splice has left the leaves that it built.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fill {
+    Enough,
+    /// There is one, with too few entries.
+    Sparse,
+}
+
+impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
+    /// Returns the nodes that [`Access::splice`] would take.
     #[inline(never)]
-    pub(super) fn restructure<V: Values>(
-        mut self,
-        leaf: Leaf<'a, E>,
-        edit: Entry<impl Content>,
-        purpose: Purpose,
-        values: &mut V,
-    ) -> Result<(), Shortage> {
-        if self.splice(leaf, Some(edit), purpose, values)? < Leaf::<E>::MINIMUM {
-            self.tidy(edit.first, V::SHRINK_TO_ROOT);
+    pub(super) fn count(&self, edit: Entry<impl Content>) -> Shortage {
+        let (mut plan, mut spare) = (Plan::new(), Path::default());
+        let planned = self
+            .walker
+            .place
+            .as_ref()
+            .ok_or(Shortage::Hopeless)
+            .and_then(|place| {
+                let path = self.walker.path(self.root, place, &mut spare);
+                self.plan(&mut plan, place, path, Task::Write(edit))
+            });
+        planned.err().unwrap_or(Shortage::Nodes(plan.nodes))
+    }
+
+    /// Does a task that begins where the walker stands, in a leaf.
+    ///
+    /// # Safety
+    ///
+    /// The access is exclusive, and `values` was made for this tree.
+    #[inline(never)]
+    pub(super) unsafe fn splice(
+        &mut self,
+        task: Task<impl Content>,
+        values: &mut impl Values,
+    ) -> Result<Fill, Shortage> {
+        let (root, meter, mut spare) = (self.root, self.meter, Path::default());
+        let place = self.walker.place.as_ref().ok_or(Shortage::Hopeless)?;
+        let path = self.walker.path(root, place, &mut spare);
+
+        let mut plan = Plan::new();
+        let mut new = self.plan(&mut plan, place, path, task)?;
+        let run = &plan.leaves;
+
+        reserve(&plan, self.pool, self.flags)?;
+
+        if let (Some(tail), true) = (&mut new.tail, new.cuts_in_two) {
+            // SAFETY: The word is that of an entry of the tree.
+            tail.value = unsafe { values.share(tail.value) };
         }
-        Ok(())
+        if meter.keeps_gaps {
+            let previous = neighbour::<E, true>(root, path, (run.min, run.max));
+            new.previous = previous.map(|entry| meter.spacing.end_of(&entry));
+        }
+        let top = build(&plan, &new, meter, self.pool).map_err(refuse)?;
+
+        // SAFETY: The nodes have been built by the plan, which was made along this path.
+        let Published { old, height, trail } =
+            unsafe { publish(root, meter, &plan, path, top) }.map_err(refuse)?;
+        match trail {
+            Ancestors::Kept => self.walker.climb(height),
+            Ancestors::New(top) => {
+                self.walker.reset();
+                top.into_iter().for_each(|top| self.walker.trail.enter(top));
+            }
+        }
+        if meter.keeps_gaps && new.ends_leaf && run.max != u64::MAX {
+            meter.refresh_after(root, self.walker.trail.ancestors(), run.max);
+        }
+
+        if let Top::Node(old) = old {
+            let replaced = |depth| plan.replaced(height.saturating_sub(depth));
+            let range = new.edit.map(|edit| (edit.first, edit.last));
+            // SAFETY: These are the nodes whose place the new ones have taken, which hold none of
+            // the entries inside the range. The walker has forgotten them.
+            unsafe { retire(old, replaced, plan.replaced(0), range, self.reclaim, values) };
+        }
+        Ok(match run.len < Leaf::<E>::MINIMUM {
+            true => Fill::Sparse,
+            false => Fill::Enough,
+        })
+    }
+
+    /// Plans in place, since a plan is too large to be copied about on a kernel stack.
+    #[inline(always)]
+    fn plan<C: Content>(
+        &self,
+        plan: &mut Plan<'a, E>,
+        place: &Place<'a, E>,
+        path: &[Inner<'a, E>],
+        task: Task<C>,
+    ) -> Result<NewEntries<C>, Shortage> {
+        let (edit, last) = match task {
+            Task::Write(edit) => (Some(edit), edit.last),
+            Task::Merge { last } => (None, last),
+        };
+        let near = cut(place, edit);
+        let (mut far, mut max, mut far_path) = (near, place.max, path);
+        let mut far_walker = Walker::<E, Path<'a, E>>::new();
+        if last > place.max {
+            far_walker.start_below(path);
+            if let Ok(end) = far_walker.locate(self.root, last) {
+                (far, max) = (cut(end, edit), end.max);
+            }
+            far_path = &far_walker.trail;
+        }
+        let mut new = NewEntries::of(edit);
+        if let Some(edit) = edit {
+            new.head = near.head(edit.first);
+            new.tail = far.tail((edit.first, edit.last), |word| {
+                new.cuts_in_two = true;
+                word
+            });
+            new.ends_leaf = far.behind().is_empty();
+        }
+        plan.leaves
+            .begin(near.ahead(), new.len(), far.behind(), (place.min, max));
+        plan.complete(path, far_path)?;
+        Ok(new)
     }
 
     /// Returns the first nodes of a tree, which hold `old` and then the entries of `edit`.
     #[inline(never)]
-    pub(super) fn plant(
+    pub(super) fn first_nodes(
         self,
         old: Option<RawEntry>,
         edit: Entry<impl Content>,
-    ) -> Result<Top<'a, E>, Shortage> {
-        let mut plan = Plan::new(Run::whole(u32::from(old.is_some()) + edit.value.len()));
+    ) -> Result<Unrooted<E>, Shortage> {
+        let (mut plan, mut new) = (Plan::new(), NewEntries::of(Some(edit)));
+        new.head = old;
+        plan.leaves.len = new.len();
         plan.complete(&[], &[])?;
-        self.pool.provide(plan.nodes, self.flags)?;
-        let top = plan.build(&(old, Some(edit), None), self.pool);
-        Ok(top.map_or(Top::Bare(None), Top::Node))
+        reserve(&plan, self.pool, self.flags)?;
+        let top = build(&plan, &new, self.meter, self.pool);
+        top.and_then(whole_tree).map_err(refuse)
+    }
+}
+
+/// Returns where an edit cuts into a leaf at one of its ends. Without one, every entry stays.
+#[inline(always)]
+fn cut<'a, E: Env, C>(place: &Place<'a, E>, edit: Option<Entry<C>>) -> Cut<'a, E> {
+    match edit {
+        Some(edit) => place.at.cut(edit.first, edit.last),
+        None => place.at.before_all(),
+    }
+}
+
+#[inline(always)]
+fn reserve<E: Env>(
+    plan: &Plan<'_, E>,
+    pool: &mut Pool<E>,
+    flags: E::Flags,
+) -> Result<(), Shortage> {
+    let provided = pool.provide(plan.nodes as usize, flags);
+    provided.then_some(()).ok_or(Shortage::Nodes(plan.nodes))
+}
+
+/// Builds all nodes aside, and returns the top one, or none for a tree that is left empty.
+#[inline(never)]
+fn build<'a, E: Env, C: Content, S: Spacing>(
+    plan: &Plan<'a, E>,
+    new: &NewEntries<C>,
+    meter: Meter<S>,
+    pool: &mut Pool<E>,
+) -> Result<Option<Child<'a, E>>, Misfit> {
+    if plan.nodes == 0 {
+        return Ok(None);
+    }
+    let mut above = Levels::new(meter);
+    for run in plan.above.iter() {
+        above.add(run.min, run.shares, pool)?;
+    }
+    // Each level gets its items in order: its own first ones, those from below, its last ones.
+    for (level, run) in plan.above.iter().enumerate().rev() {
+        for &children in run.ahead.iter().flatten() {
+            above.copy(level, children, pool)?;
+        }
     }
 
-    /// Merges the leaf at `index` while it is sparse, and frees the nodes if the tree needs none.
-    #[inline(never)]
-    pub(super) fn tidy(self, index: u64, shrink_to_root: bool) {
-        // A merge is optional, so it neither waits for memory nor takes what was reserved.
-        let (pool, flags) = (&mut Pool::new(), E::nowait(self.flags));
-        let mut this = Editor {
-            pool,
-            flags,
-            ..self
-        };
-        for _ in 0..=MAX_DEPTH {
-            let (root, walker) = (this.root, &mut *this.walker);
-            let Ok(leaf) = walker.locate(root, index) else {
-                return;
-            };
-            let is_root = walker.place.is_root();
-            let bare = match leaf.len() {
-                0 if walker.hole_end(root) == u64::MAX && walker.hole_start(root) == 0 => {
-                    Some(Top::Bare(None))
+    let run = &plan.leaves;
+    let mut leaves = Leaves::new((run.min, new.previous), run.shares, meter, pool)?;
+    copy(&mut leaves, &run.ahead, &mut above, pool)?;
+    if let Some(head) = new.head {
+        push(&mut leaves, head, &mut above, pool)?;
+    }
+    if let Some(edit) = new.edit {
+        let mut pushed = Ok(());
+        C::for_each(
+            edit,
+            #[inline(always)]
+            |entry| {
+                if pushed.is_ok() {
+                    pushed = push(&mut leaves, entry, &mut above, pool);
                 }
-                1 if is_root && shrink_to_root => leaf.items(0, 1).find_map(Top::bare),
-                _ => None,
-            };
-            if let Some(bare) = bare {
-                return this.replace_all(bare, &mut ());
+            },
+        );
+        pushed?;
+    }
+    if let Some(tail) = new.tail {
+        push(&mut leaves, tail, &mut above, pool)?;
+    }
+    copy(&mut leaves, &run.behind, &mut above, pool)?;
+
+    let mut child = leaves.seal(run.max);
+    for (level, run) in plan.above.iter().enumerate() {
+        child = above.seal(level, child, run.behind.iter().flatten().copied(), pool)?;
+    }
+    Ok(Some(child))
+}
+
+#[inline(always)]
+fn push<'a, E: Env, S: Spacing>(
+    leaves: &mut Leaves<'a, E, S>,
+    entry: RawEntry,
+    above: &mut Levels<'a, E, S>,
+    pool: &mut Pool<E>,
+) -> Result<(), Misfit> {
+    if leaves.is_full() {
+        turn(leaves, above, pool)?;
+    }
+    leaves.push(entry);
+    Ok(())
+}
+
+#[inline(always)]
+fn copy<'a, E: Env, S: Spacing>(
+    leaves: &mut Leaves<'a, E, S>,
+    parts: &[Option<Entries<'a, E>>; 2],
+    above: &mut Levels<'a, E, S>,
+    pool: &mut Pool<E>,
+) -> Result<(), Misfit> {
+    for mut entries in parts.iter().flatten().copied() {
+        while !entries.is_empty() {
+            if leaves.is_full() {
+                turn(leaves, above, pool)?;
             }
-            if is_root || leaf.len() >= Leaf::<E>::MINIMUM {
-                return;
-            }
-            match this.splice(leaf, None::<Edit>, Purpose::Write, &mut ()) {
-                Ok(len) if len < Leaf::<E>::MINIMUM => {}
-                _ => return,
-            }
+            let Ok(()) = leaves.extend::<Infallible>(&mut entries, |entry| Ok(entry.value));
         }
     }
+    Ok(())
+}
 
-    /// Splices from the walker's place in `leaf` on, and returns how many entries the new leaves
-    /// have. Without an edit, it only builds the leaf anew.
-    #[inline(never)]
-    fn splice<V: Values>(
-        &mut self,
-        leaf: Leaf<'a, E>,
-        edit: Option<Entry<impl Content>>,
-        purpose: Purpose,
-        values: &mut V,
-    ) -> Result<u32, Shortage> {
-        let (root, place) = (self.root, &self.walker.place);
-        let (mut spare, mut far) = (Walker::new(), Walker::<E, Path<'a, E>>::new());
-        let (min, path) = (place.min, self.walker.path(root, &mut spare));
-        let (mut far_leaf, mut max, mut far_path) = (leaf, place.max, path);
+#[inline(never)]
+fn turn<'a, E: Env, S: Spacing>(
+    leaves: &mut Leaves<'a, E, S>,
+    above: &mut Levels<'a, E, S>,
+    pool: &mut Pool<E>,
+) -> Result<(), Misfit> {
+    leaves.turn(pool.take().ok_or(Misfit)?, above, pool)
+}
 
-        let (mut cut, mut added) = (Cut::before(0), 0);
-        if let Some(edit) = edit {
-            cut = Cut::new(leaf, place, edit);
-            if edit.last > max {
-                path.iter().for_each(|&inner| far.trail.push(inner));
-                far_leaf = far.locate(root, edit.last).unwrap_or(leaf);
-                (max, far_path) = (far.place.max, &far.trail);
-                let Cut { end, tail, .. } = Cut::new(far_leaf, &far.place, edit);
-                (cut.end, cut.tail) = (end, tail);
-            }
-            added = cut.added(edit.value);
-        }
-        let (left, right) = ((leaf, cut.start, min), (far_leaf, cut.end, max));
-        let mut plan = Plan::new(Run::between(left, added, right));
-        plan.complete(path, far_path)?;
-        match purpose {
-            Purpose::Count => return Err(Shortage(plan.nodes)),
-            Purpose::Write => self.pool.provide(plan.nodes, self.flags)?,
-        }
-
-        let head = edit.and_then(|edit| cut.head(leaf, edit));
-        let tail = edit.and_then(|edit| cut.tail(far_leaf, edit, values));
-        let (old, height) = match (plan.build(&(head, edit, tail), self.pool), plan.parent) {
-            (Some(new), Some((parent, rank))) => {
-                let (old, height) = (parent.child(rank), plan.above.len());
-                parent.replace_child(rank, new);
-                unmeasure(path.iter().take(path.len() - height), min);
-                self.walker.climb(height);
-                (Top::Node(old), height)
-            }
-            (new, _) => {
-                let (old, height) = (root.get(), path.len());
-                root.set(new.map_or(Top::Bare(None), Top::Node));
-                self.walker.reset();
-                if let Some(Link::Inner(new)) = new {
-                    self.walker.trail.enter(new);
-                }
-                (old, height)
-            }
-        };
-        if let Top::Node(old) = old {
-            let replaced = |depth| plan.replaced(height.saturating_sub(depth));
-            let range = edit.map(|edit| (edit.first, edit.last));
-            self.free(old, replaced, plan.replaced(0), range, values);
-        }
-        Ok(plan.leaves.len)
+/// Puts the new nodes into the tree with one store, and carries their summary upward.
+///
+/// # Safety
+///
+/// `top` was built by `plan`, which was made along `path`, and nothing has changed the tree since.
+#[inline(always)]
+unsafe fn publish<'a, E: Env, S: Spacing>(
+    root: &'a Root<E>,
+    meter: Meter<S>,
+    plan: &Plan<'a, E>,
+    path: &[Inner<'a, E>],
+    top: Option<Child<'a, E>>,
+) -> Result<Published<'a, E>, Misfit> {
+    let (Some(top), Some(edge)) = (&top, plan.target) else {
+        let (old, height) = (root.get(), path.len());
+        let trail = Ancestors::New(match top.as_ref().map(Child::link) {
+            Some(Link::Inner(inner)) => Some(inner),
+            _ => None,
+        });
+        root.set(whole_tree(top)?);
+        return Ok(Published { old, height, trail });
+    };
+    let (old, height, known) = (Top::Node(edge.child()), plan.above.len(), edge.summary());
+    let above = path.get(..path.len().wrapping_sub(height)).ok_or(Misfit)?;
+    if top.summary.is_occupied() && !known.is_occupied() {
+        meter.carry(above, edge, known.occupied());
     }
+    // SAFETY: A plan has a target only where one new node covers the range of one old one.
+    unsafe { edge.replace(top) };
+    meter.carry(above, edge, top.summary);
+    let trail = Ancestors::Kept;
+    Ok(Published { old, height, trail })
+}
+
+#[inline(always)]
+fn whole_tree<E: Env>(top: Option<Child<'_, E>>) -> Result<Unrooted<E>, Misfit> {
+    top.map_or(Ok(Bare::EMPTY.into()), Unrooted::new)
+}
+
+/// Refuses a write whose plan was wrong. What it had built leaks, and the tree is as it was.
+#[cold]
+fn refuse(_: Misfit) -> Shortage {
+    debug_assert!(false, "a splice builds what it planned");
+    Shortage::Hopeless
 }

@@ -4,82 +4,73 @@
 
 #![forbid(unsafe_code)]
 
+use super::content::Content;
 use super::cpu::PREFETCHES;
+use super::inner::{Children, Edge, Inner, Link};
 use super::leaf::Leaf;
-use super::node::{Inner, Kind, Link, Root, Top};
+use super::root::{Root, Top};
 use super::stack::Stack;
 use super::RawEntry;
 use crate::tree::{Entry, Env};
 
-/// One step of [`Link::visit`].
+/// One step of [`Link::visit`]. The edge leads to the node, unless that is the top of the visit.
 pub(crate) enum Visit<'a, E: Env> {
-    /// An inner node, before its children, with its place in its parent.
-    Enter(Inner<'a, E>, Seat<'a, E>),
-    Leaf(Leaf<'a, E>, Seat<'a, E>),
-    /// An inner node, after its children. It is not touched again.
-    Leave(Inner<'a, E>),
+    /// An inner node, before its children.
+    Enter(Inner<'a, E>, Option<Edge<'a, E>>),
+    Leaf(Leaf<'a, E>, Option<Edge<'a, E>>),
+    /// An inner node, after its children, with its parent. It is not touched again.
+    Leave(Inner<'a, E>, Option<Inner<'a, E>>),
 }
-
-/// A node's parent and its rank there, unless it is the top of the visit.
-pub(crate) type Seat<'a, E> = Option<(Inner<'a, E>, u32)>;
 
 /// How many leaves are on their way from memory while one is visited.
 const AHEAD: u32 = 3;
 
 #[inline(always)]
-fn prefetch<E: Env>(parent: Inner<'_, E>, rank: u32, end: u32) {
-    if let Some(Link::Leaf(leaf)) = (PREFETCHES && rank < end).then(|| parent.child(rank)) {
-        leaf.0.prefetch::<0>();
+fn prefetch<E: Env>(edge: Option<Edge<'_, E>>) {
+    if let Some(Link::Leaf(leaf)) = edge.filter(|_| PREFETCHES).map(Edge::child) {
         leaf.prefetch();
     }
 }
 
 impl<'a, E: Env> Link<'a, E> {
     /// Visits this node and, at each depth below it, the children of visited nodes that meet the
-    /// range that `window` gives for that depth.
+    /// range that `window` gives for that depth. Those without entries are left out unless `EMPTY`.
     #[inline(always)]
-    pub(crate) fn visit(
+    pub(super) fn visit<const EMPTY: bool>(
         self,
         window: impl Fn(usize) -> (u64, u64),
         mut each: impl FnMut(Visit<'a, E>),
     ) {
-        // Each level keeps its node, and the ranks of its children that are still to come.
-        let mut levels = Stack::<(Inner<'a, E>, u32, u32)>::default();
-        let (mut link, mut seat) = (self, None);
+        // Each level keeps the children that are still to come.
+        let mut levels = Stack::<Children<'a, E>>::default();
+        let (mut link, mut from) = (self, None);
         loop {
             match link {
-                Link::Leaf(leaf) => each(Visit::Leaf(leaf, seat)),
+                Link::Leaf(leaf) => each(Visit::Leaf(leaf, from)),
                 Link::Inner(inner) => {
-                    each(Visit::Enter(inner, seat));
-                    let ((min, max), (low, high)) =
-                        (inner.bounds(), window(levels.len().wrapping_add(1)));
-                    let start = if low <= min {
-                        0
-                    } else {
-                        inner.search(low.min(max))
-                    };
-                    let end = match high {
-                        _ if low > max || high < min => start,
-                        _ if high >= max => inner.len(),
-                        _ => inner.search(high).wrapping_add(1),
-                    };
-                    (start..start + AHEAD).for_each(|rank| prefetch(inner, rank, end));
-                    levels.push((inner, start, end));
+                    each(Visit::Enter(inner, from));
+                    let children = Children::meeting(inner, window(levels.len().wrapping_add(1)));
+                    // A splice visits few, and has just read them.
+                    if children.len() > AHEAD {
+                        (0..AHEAD).for_each(|count| prefetch(children.peek(count)));
+                    }
+                    levels.push(children);
                 }
             }
             loop {
-                match levels.last_mut() {
-                    None => return,
-                    Some((inner, next, end)) if *next < *end => {
-                        (link, seat) = (inner.child(*next), Some((*inner, *next)));
-                        prefetch(*inner, next.wrapping_add(AHEAD), *end);
-                        *next = next.wrapping_add(1);
-                        break;
-                    }
-                    Some(&mut (inner, ..)) => {
-                        levels.pop();
-                        each(Visit::Leave(inner));
-                    }
+                let Some(children) = levels.last_mut() else {
+                    return;
+                };
+                let Some(edge) = children.next() else {
+                    let inner = children.parent();
+                    levels.pop();
+                    each(Visit::Leave(inner, levels.last().map(Children::parent)));
+                    continue;
+                };
+                if EMPTY || edge.summary().is_occupied() {
+                    prefetch(children.peek(AHEAD - 1));
+                    (link, from) = (edge.child(), Some(edge));
+                    break;
                 }
             }
         }
@@ -88,21 +79,71 @@ impl<'a, E: Env> Link<'a, E> {
     /// Visits this node and all below it.
     #[inline(always)]
     pub(crate) fn visit_all(self, each: impl FnMut(Visit<'a, E>)) {
-        self.visit(|_| (0, u64::MAX), each);
+        self.visit::<true>(|_| (0, u64::MAX), each);
+    }
+
+    /// Passes the leaves that meet `window` to `each`, except for empty ones.
+    #[inline(always)]
+    pub(super) fn visit_leaves(self, window: (u64, u64), mut each: impl FnMut(Leaf<'a, E>)) {
+        self.visit::<false>(
+            |_| window,
+            #[inline(always)]
+            |visit| {
+                if let Visit::Leaf(leaf, _) = visit {
+                    each(leaf);
+                }
+            },
+        );
     }
 }
 
-impl<E: Env> Root<E> {
-    /// Passes all entries to `each`, in order.
-    pub(crate) fn for_each(&self, mut each: impl FnMut(RawEntry)) {
-        match self.get() {
-            Top::Bare(None) => {}
-            Top::Bare(Some(value)) => each(Entry::new(0, 0, value)),
-            Top::Node(top) => top.visit_all(|visit| {
-                if let Visit::Leaf(leaf, _) = visit {
-                    leaf.items(0, leaf.len()).for_each(&mut each);
-                }
-            }),
-        }
+/// The entries of another tree that lie in the range of an edit. That tree has no writer.
+pub(crate) struct Graft<'a, E: Env> {
+    source: &'a Root<E>,
+    len: u32,
+}
+
+super::node::impl_copy!(Graft);
+
+impl<'a, E: Env> Graft<'a, E> {
+    /// Returns the edit that gives `first..=last` the entries of `source` that meet `window`, unless
+    /// one of them reaches out of that range or they are too many. `window` includes the range.
+    pub(crate) fn of(
+        source: &'a Root<E>,
+        window: (u64, u64),
+        (first, last): (u64, u64),
+    ) -> Option<Entry<Self>> {
+        let mut len = Some(0i32);
+        for_each(source, window, |entry| {
+            let inside = first <= entry.first && entry.last <= last;
+            len = len.filter(|_| inside).and_then(|len| len.checked_add(1));
+        });
+        let len = len?.unsigned_abs();
+        Some(Entry::new(first, last, Self { source, len }))
+    }
+}
+
+impl<E: Env> Content for Graft<'_, E> {
+    fn len(self) -> u32 {
+        self.len
+    }
+
+    fn word(self) -> Option<u64> {
+        None
+    }
+
+    fn for_each(edit: Entry<Self>, each: impl FnMut(RawEntry)) {
+        for_each(edit.value.source, (edit.first, edit.last), each);
+    }
+}
+
+/// Passes the entries that meet `min..=max` to `each`, in order.
+fn for_each<E: Env>(root: &Root<E>, (min, max): (u64, u64), mut each: impl FnMut(RawEntry)) {
+    let meets = |entry: &RawEntry| entry.first <= max && min <= entry.last;
+    match root.get() {
+        Top::Bare(bare) => bare.entry_from(min).into_iter().for_each(each),
+        Top::Node(top) => top.visit_leaves((min, max), |leaf| {
+            leaf.entries().filter(meets).for_each(&mut each);
+        }),
     }
 }

@@ -2,6 +2,7 @@
 
 //! What the host tests and the fuzzer share.
 
+pub mod costs;
 #[path = "../../model/mod.rs"]
 pub mod model;
 pub mod probe;

@@ -247,6 +247,8 @@ unsafe impl<const FANOUT: usize, W: PlainWord> Env for Probe<FANOUT, W> {
 
     unsafe fn defer(head: NonNull<Deferred>, callback: unsafe extern "C" fn(*mut Deferred)) {
         count(|counts| counts.retired += 1);
+        // SAFETY: The head is two words, which are the `Env`'s from now on.
+        unsafe { scribble(head.as_ptr().cast(), 2, 0) };
         // SAFETY: The caller says that this is safe after a grace period.
         after_grace(move || unsafe { callback(head.as_ptr()) });
     }

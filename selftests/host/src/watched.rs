@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A word that lets a test interrupt the tree after each load or each store, as an NMI could.
+//! A word that counts its loads, and lets a test interrupt the tree after each load or each store,
+//! as an NMI could.
 
 use crate::probe::{PlainWord, FREED};
 use maple_rs::tree::Word;
@@ -28,6 +29,12 @@ thread_local! {
     static HANDLER: Cell<Option<Handler>> = const { Cell::new(None) };
     /// The loads since the handler was last entered.
     static LOADS: Cell<Option<u64>> = const { Cell::new(None) };
+    static READ: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Returns how many words this thread has read.
+pub fn words_read() -> u64 {
+    READ.get()
 }
 
 /// Runs `work`, and `handler` after each of its accesses of one kind. Handlers do not nest.
@@ -75,6 +82,7 @@ unsafe impl Word for Watched {
     fn load(&self, order: Ordering) -> u64 {
         let value = self.0.load(order);
         assert_ne!(value, FREED, "a freed node is read");
+        READ.set(READ.get() + 1);
         LOADS.set(LOADS.get().map(|loads| loads + 1));
         assert_ne!(
             LOADS.get(),

@@ -5,6 +5,7 @@
 #[path = "../shared/mod.rs"]
 mod shared;
 
+mod bounds;
 mod costs;
 mod properties;
 mod readers;

@@ -115,3 +115,24 @@ fn calls_over_many_regions_happen_whole_or_not_at_all() -> Checked {
     }
     Ok(())
 }
+
+/// Regions that land on both sides of more others than one write takes along, and beside some that
+/// they merge with.
+#[test]
+fn a_move_around_many_regions_happens_whole_or_not_at_all() -> Checked {
+    for (kind, sources) in [(Kind::Anonymous, [0, 41, 100]), (Kind::Device, [0, 5, 99])] {
+        let layout = Layout::new(PAGE, 0, PAGES as u64 * PAGE);
+        let (mut model, mut space) = (Model::new(layout, 0), Space::<Deep>::new(layout, ())?);
+        let others = (128..240).map(|page| (page..page + 1, page as u8 % 2));
+        let moved = sources.map(|page| (page..page + 3, page as u8 % 2));
+        let maps = others
+            .chain(moved)
+            .map(|(pages, rights)| Call::Map(fixed(pages), Mapping::new(kind, rights)));
+        let remap = Call::Remap(0, 110 * PAGE, 110 * PAGE, Relocate::To(130 * PAGE));
+        for call in maps.chain([remap]) {
+            call_with_failures(&mut model, &mut space, call, Fail::From)?;
+        }
+        assert!(space.regions().first_in(..128 * PAGE).is_none());
+    }
+    Ok(())
+}

@@ -2,6 +2,8 @@
 
 //! The tree's tests on the host. They are one program, so that the tree is compiled once.
 
+mod costs;
+mod gaps;
 mod interface;
 mod interrupts;
 mod memory;

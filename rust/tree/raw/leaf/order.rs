@@ -2,32 +2,64 @@
 
 //! The order of a leaf's entries, packed into a word so that one store changes it.
 
-#![forbid(unsafe_code)]
-
-/// A *rank* counts entries in the order of their indices; a *slot* is where one is kept.
+/// Where in its leaf an entry is kept. A *rank* counts entries in the order of their indices.
 ///
+/// # Invariants
+///
+/// It is one nibble.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Slot(usize);
+
+impl Slot {
+    /// The slot that follows the last entry. It compares as above every index.
+    pub(super) const END: Self = Self(15);
+
+    /// Returns the slot with a number, which must be that of one that holds entries.
+    #[inline(always)]
+    pub(super) fn new(number: usize) -> Self {
+        debug_assert!(number < 15);
+        Self(number & 15)
+    }
+
+    #[inline(always)]
+    fn lowest(nibbles: u64) -> Self {
+        Self((nibbles & 15) as usize)
+    }
+
+    #[inline(always)]
+    pub(super) fn number(self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    pub(super) fn bit(self) -> u32 {
+        1 << self.0
+    }
+}
+
 /// Nibble `r` holds the slot of the entry of rank `r`. The nibbles after the last entry, of which
-/// there are at least two, hold [`END`].
+/// there are at least two, hold [`Slot::END`].
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(super) struct Order(pub(super) u64);
 
-/// The slot that follows the last entry. It compares as above every index.
-pub(super) const END: usize = 15;
-
 impl Order {
-    pub(super) const EMPTY: Self = Self(u64::MAX);
-
     /// The order of `len` entries that are each in the slot of their rank.
     #[inline(always)]
     pub(super) fn sorted(len: u32) -> Self {
         Self(0xfedc_ba98_7654_3210 | above(len))
     }
 
-    /// Returns the slot at `rank`. Ranks wrap, so the one before the first holds [`END`] too.
     #[inline(always)]
-    pub(super) fn slot(self, rank: u32) -> usize {
-        (self.0.wrapping_shr(rank.wrapping_mul(4)) & 15) as usize
+    pub(super) fn len(self) -> u32 {
+        // One more bit keeps the word from being zero, and the nibbles move up to make room for it.
+        (((!self.0) << 4) | 1).ilog2() / 4
+    }
+
+    /// Returns the slot at `rank`. Ranks wrap, so the one before the first is the end too.
+    #[inline(always)]
+    pub(super) fn slot(self, rank: u32) -> Slot {
+        Slot::lowest(self.0.wrapping_shr(rank.wrapping_mul(4)))
     }
 
     /// Drops the first `count` ranks.
@@ -35,6 +67,12 @@ impl Order {
     pub(super) fn skip(self, count: u32) -> Self {
         // The top nibble is `END`, so the sign fills in more of it.
         Self((self.0 as i64).wrapping_shr(count.wrapping_mul(4)) as u64)
+    }
+
+    /// Keeps the first `count` ranks.
+    #[inline(always)]
+    pub(super) fn take(self, count: u32) -> Self {
+        Self(self.0 | above(count))
     }
 
     /// Moves every rank down by `count`, and the lowest ones to the top.
@@ -58,12 +96,11 @@ impl Order {
 
 /// The slots of an order that are still to come, in one direction.
 ///
-/// The nibbles are inverted, so that shifting fills in [`END`], and the word is zero at the end.
+/// The nibbles are inverted, so that shifting fills in the end, where the word is zero.
+#[derive(Clone, Copy)]
 pub(super) struct Remaining<const BACK: bool>(u64);
 
 impl<const BACK: bool> Remaining<BACK> {
-    pub(super) const NONE: Self = Self(0);
-
     #[inline(always)]
     pub(super) fn all(order: Order) -> Self {
         let unused = if BACK { order.0.leading_ones() & !3 } else { 0 };
@@ -80,10 +117,22 @@ impl<const BACK: bool> Remaining<BACK> {
     }
 
     #[inline(always)]
-    pub(super) fn next(&mut self) -> Option<usize> {
+    pub(super) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    #[inline(always)]
+    pub(super) fn next(&mut self) -> Option<Slot> {
         let slots = Some(self.0).filter(|&slots| slots != 0)?;
         self.0 = if BACK { slots << 4 } else { slots >> 4 };
         Some(Order(!slots).slot(if BACK { 15 } else { 0 }))
+    }
+}
+
+impl Remaining<false> {
+    #[inline(always)]
+    pub(super) fn order(self) -> Order {
+        Order(!self.0)
     }
 }
 

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! No call reads more than a logarithm of the tree, whatever was mapped before.
+
+use crate::shared::calls::{Kind, Mapping, PAGE};
+use crate::shared::cases::{fixed, READ};
+use maple_rs::space::{
+    AddressSpace, Direction, Layout, Padding, Policy, Relocate, Request, Target,
+};
+use maple_selftests::costs::{assert_bounded, runs, Worst};
+use maple_selftests::model::{Rng, Source};
+use maple_selftests::probe::{counted, failing, Fail, Probe};
+use maple_selftests::{run::seeds, watched::Watched};
+
+type Space<P = maple_rs::space::Flat> = AddressSpace<Mapping, Probe<15, Watched>, P>;
+
+const DEVICE: Mapping = Mapping::new(Kind::Device, 0);
+const STACK: Mapping = Mapping::new(Kind::Stack, 0);
+const RISING: Mapping = Mapping::new(Kind::RisingStack, 0);
+const HUGE: u64 = 512 * PAGE;
+
+const LAYOUT: Layout = Layout {
+    max_regions: usize::MAX,
+    ..Layout::new(PAGE, PAGE, 1 << 47)
+};
+
+/// Maps `count` regions that each leave a hole which is large enough for the next, but will not do.
+fn series<P: Policy>(
+    space: &mut Space<P>,
+    (name, request, mappings): (&'static str, Request, [Mapping; 2]),
+    count: u64,
+    worst: &mut Worst,
+) {
+    for (_, mapping) in (0..count).zip(mappings.iter().cycle()) {
+        worst
+            .call(name, || space.map(request, mapping, ()))
+            .unwrap();
+    }
+    assert_eq!(space.len() as u64, count);
+}
+
+#[test]
+fn a_series_of_searches_does_not_try_the_earlier_holes() {
+    let (page, up) = (Request::new(PAGE), Direction::BottomUp);
+    let kinds = [
+        ("aligned", page.aligned(HUGE), [DEVICE; 2]),
+        ("guarded", page.guarded(2 * PAGE), [DEVICE; 2]),
+        ("stacks", page, [STACK, Mapping::new(Kind::Stack, 1)]),
+        ("guarded stacks", page.guarded(9 * PAGE), [STACK, RISING]),
+        (
+            "all",
+            Request::new(3 * PAGE).aligned(HUGE).guarded(PAGE),
+            [STACK, DEVICE],
+        ),
+    ];
+    assert_bounded(|entries, worst| {
+        for (name, request, mappings) in kinds {
+            for request in [request, request.searching(up)] {
+                let mut space = Space::new(LAYOUT, ()).unwrap();
+                series(&mut space, (name, request, mappings), entries / 10, worst);
+            }
+        }
+    });
+}
+
+/// As in Linux, a guard gap counts beyond its neighbour if the search has tried the hole beside it.
+#[test]
+fn a_search_passes_over_a_guard_gap_that_reaches_beyond_a_neighbour() {
+    let mut space = filled(100);
+    for page in (400..=416).step_by(8) {
+        space.unmap(page * PAGE, 4 * PAGE, ()).unwrap();
+    }
+    space.map(fixed(410..411), &DEVICE, ()).unwrap();
+    space.map(fixed(412..1 << 35), &STACK, ()).unwrap();
+    for (pages, start) in [(1, 408), (2, 408)] {
+        let found = space.find_room(Request::new(pages * PAGE), &READ);
+        assert_eq!(found, Ok(start * PAGE));
+    }
+}
+
+/// Each hole is large, and has one aligned page: an exact search for three has to try them all.
+#[test]
+fn a_padding_search_is_bounded_where_an_exact_one_is_not() {
+    assert_bounded(|entries, worst| {
+        let mut space = Space::with_policy(LAYOUT, Padding, ()).unwrap();
+        for page in (1..=entries / 10).map(|i| 512 * i + 1) {
+            space.map(fixed(page..page + 1), &DEVICE, ()).unwrap();
+        }
+        let request = Request::new(3 * PAGE).aligned(HUGE);
+        let above = (entries / 10 + 1) * HUGE;
+        for (from, start) in [
+            (Direction::BottomUp, above),
+            (Direction::TopDown, LAYOUT.end - HUGE),
+        ] {
+            let found = worst.call("find_room", || {
+                space.find_room(request.searching(from), &READ)
+            });
+            assert_eq!(found, Ok(start));
+        }
+    });
+}
+
+/// Four pages at every eighth, from page 8 on.
+fn filled(entries: u64) -> Space {
+    let mut space = Space::new(LAYOUT, ()).unwrap();
+    for page in (1..=entries).map(|i| 8 * i) {
+        space.map(fixed(page..page + 4), &DEVICE, ()).unwrap();
+    }
+    space
+}
+
+#[test]
+fn a_move_leaves_alone_the_regions_that_it_lands_around() {
+    assert_bounded(|entries, worst| {
+        let (mut space, source, len) = (filled(entries), 1 << 30, 8 * entries + 16);
+        for page in [source, source + len - 1] {
+            space.map(fixed(page..page + 1), &READ, ()).unwrap();
+        }
+        let remap = || {
+            space.remap(
+                source * PAGE,
+                len * PAGE,
+                len * PAGE,
+                Relocate::To(PAGE),
+                (),
+            )
+        };
+        let (moved, counts) = counted(|| worst.call("remap", remap));
+        assert!(
+            moved.unwrap().removed.is_empty() && counts.nodes < 100,
+            "{counts:?}"
+        );
+        assert_eq!(space.len() as u64, entries + 2);
+        assert!(space
+            .regions()
+            .at(PAGE)
+            .and(space.regions().at(len * PAGE))
+            .is_some());
+    });
+}
+
+fn call(space: &mut Space, at: u64, rng: &mut Rng, worst: &mut Worst) {
+    let regions = space.regions();
+    worst.call("at", || regions.at(at).is_some());
+    worst.call("after", || regions.after(at).is_some());
+    worst.call("before", || regions.before(at).is_some());
+    worst.call("first_in", || regions.first_in(at..).is_some());
+    let mut onward = regions.iter(at..);
+    (0..20).for_each(|_| _ = worst.call("iter", || onward.next()));
+    drop(onward);
+
+    let request = Request::new(rng.pick([1, 5, 64]) * PAGE).searching(Direction::BottomUp);
+    let request = rng.pick([
+        request,
+        request.guarded(2 * PAGE),
+        request.at(Target::Hint(at)),
+    ]);
+    let how = rng.pick([
+        Relocate::Never,
+        Relocate::IfNeeded,
+        Relocate::To(at + 64 * PAGE),
+    ]);
+    let len = rng.pick([1, 4, 20]) * PAGE;
+    worst.call("find_room", || space.find_room(request, &READ).is_ok());
+    match rng.below(6) {
+        0 => worst.call("map", || space.map(request, &STACK, ()).is_ok()),
+        1 => {
+            let request = Request::new(len).at(Target::Fixed(at));
+            worst.call("map, fixed", || space.map(request, &READ, ()).is_ok())
+        }
+        2 => worst.call("unmap", || space.unmap(at, len, ()).is_ok()),
+        3 => worst.call("protect", || {
+            space
+                .protect(at + PAGE, PAGE, (), |old| old.with_rights(1))
+                .is_ok()
+        }),
+        4 => worst.call("remap", || space.remap(at, 4 * PAGE, len, how, ()).is_ok()),
+        _ => {
+            space.start_heap(at + 4 * PAGE).unwrap();
+            let mut brk = |pages| space.brk(at + pages * PAGE, &Mapping::HEAP, ()).is_ok();
+            worst.call("brk", || brk(6)) && worst.call("brk", || brk(5))
+        }
+    };
+}
+
+#[test]
+fn no_call_of_an_address_space_costs_more_than_a_logarithm() {
+    seeds(1, |rng| {
+        assert_bounded(|entries, worst| {
+            let source = filled(entries);
+            let cases =
+                Vec::from_iter([(false, false), (false, true), (true, false), (true, true)]);
+            for (steps, &(drained, starved)) in
+                runs(entries, 400).flat_map(|steps| cases.iter().map(move |case| (steps, case)))
+            {
+                let mut space = source.fork(()).unwrap();
+                failing(Fail::From(0), || {
+                    for page in (40..entries - 40).map(|i| 8 * i).filter(|_| drained) {
+                        space.unmap(page * PAGE, 4 * PAGE, ()).unwrap();
+                    }
+                });
+                worst.starved = starved;
+                for step in 0..steps {
+                    let region = if step < 4 { 39 } else { 1 + rng.below(entries) };
+                    call(&mut space, 8 * region * PAGE, rng, worst);
+                }
+            }
+        });
+    });
+}
