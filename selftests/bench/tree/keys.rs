@@ -9,6 +9,8 @@ use kernel::prelude::*;
 pub(crate) const PAGE: u64 = 4096;
 /// The longest entry or hole, in pages.
 pub(crate) const LONGEST: u64 = 64;
+/// The size and the alignment of a huge page.
+pub(crate) const HUGE: u64 = 512 * PAGE;
 /// The lowest entry starts here.
 const BASE: u64 = 0x7000_0000_0000;
 
@@ -76,6 +78,20 @@ impl Layout {
             if i == 0 || random.below(2) == 0 {
                 next += random.length();
             }
+            let value = pointer(i as u64);
+            Range { first, last, value }
+        })?;
+        Ok(Self { entries })
+    }
+
+    /// Entries whose holes are all as large as a huge page. Only one in 64 has room for one that is
+    /// aligned, and is then large enough for a search that pads its size.
+    pub(crate) fn misaligned(entries: usize, random: &mut Random) -> Result<Self> {
+        let mut boundary = BASE;
+        let entries = list(entries, |i| {
+            // Each entry lies across a boundary, and one more boundary lies in the hole after it.
+            let (first, last) = (boundary - random.length(), boundary + random.length() - 1);
+            boundary += HUGE * if random.below(64) == 0 { 3 } else { 2 };
             let value = pointer(i as u64);
             Range { first, last, value }
         })?;

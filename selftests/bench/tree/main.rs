@@ -111,6 +111,7 @@ const WORKLOADS: &[Workload] = &[
     ("gap-churn", workloads::gap_churn, TREES, SIZES),
     ("append", workloads::append, TREES, SIZES),
     ("gap-first", workloads::gap_first, TREES, SIZES),
+    ("gap-aligned", workloads::gap_aligned, &[RUST, CAPI, MAPLE], SIZES),
     ("dup", workloads::dup, TREES, SIZES),
     ("jvm", jvm::jvm, TREES, &[0]),
     ("bytes", workloads::bytes, &[RUST, MAPLE, RBTREE], WITH_MILLION),

@@ -61,6 +61,10 @@ pub(crate) trait Map: Send + Sync {
     fn erase(&self, indices: &[u64]) -> Result<u64>;
     /// Sums the starts of the free ranges found.
     fn search(&self, searches: &[Search]) -> Result<u64>;
+    /// The same for ranges that start at a multiple of `align`, in a map whose entries are pages.
+    fn search_aligned(&self, searches: &[Search], align: u64) -> Result<u64>;
+    /// Makes the map keep its gaps, if it does not always.
+    fn keep_gaps(&self) {}
     /// Stores each victim in the highest free range up to `top`, then clears its old place.
     /// `live` lists the entries, and is kept up to date. Sums the new starts.
     fn churn(&self, moves: &[Move], live: &mut [Range], top: u64) -> Result<u64>;

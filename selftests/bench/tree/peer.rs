@@ -2,6 +2,7 @@
 
 //! The C peers in `peers/`, as [`Map`]s.
 
+use crate::keys::PAGE;
 use crate::map::{Map, Move, Range, Search};
 use core::ptr::NonNull;
 use kernel::{error::to_result, prelude::*};
@@ -31,6 +32,7 @@ pub(crate) struct Peer {
     dup: Option<unsafe extern "C" fn(Data, usize, u64, &mut u64) -> c_int>,
     bytes: Option<unsafe extern "C" fn(Data) -> usize>,
     chase: Option<unsafe extern "C" fn(Data, *const u64, usize, u64) -> u64>,
+    aligned: Option<unsafe extern "C" fn(Data, *const Search, usize, u64, u64, &mut u64) -> c_int>,
 }
 
 // `peer.h` declares these as constants with the layout of `Peer`.
@@ -126,6 +128,12 @@ impl Map for CMap {
         let search = self.peer.search.ok_or(ENOTSUPP)?;
         // SAFETY: `data` is this peer's, by the invariant, and the rest describes a slice.
         summed(|sum| unsafe { search(self.data, searches.as_ptr(), searches.len(), sum) })
+    }
+
+    fn search_aligned(&self, searches: &[Search], align: u64) -> Result<u64> {
+        let (search, count) = (self.peer.aligned.ok_or(ENOTSUPP)?, searches.len());
+        // SAFETY: `data` is this peer's, by the invariant, and the rest describes a slice.
+        summed(|sum| unsafe { search(self.data, searches.as_ptr(), count, align, PAGE, sum) })
     }
 
     fn churn(&self, moves: &[Move], live: &mut [Range], top: u64) -> Result<u64> {

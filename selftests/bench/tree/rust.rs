@@ -160,6 +160,15 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
     }
 
     fn search(&self, searches: &[Search]) -> Result<u64> {
+        self.search_aligned(searches, 1)
+    }
+
+    fn keep_gaps(&self) {
+        self.0.lock().keep_gaps();
+    }
+
+    #[inline(always)]
+    fn search_aligned(&self, searches: &[Search], align: u64) -> Result<u64> {
         let (tree, mut sum) = (&*self.0, 0u64);
         for &Search {
             min,
@@ -169,9 +178,9 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
         } in searches
         {
             sum = sum.wrapping_add(if from_top {
-                tree.lock().gap_back(size, min..=max, 1)?
+                tree.lock().gap_back(size, min..=max, align)?
             } else {
-                tree.lock().gap(size, min..=max, 1)?
+                tree.lock().gap(size, min..=max, align)?
             });
         }
         Ok(sum)

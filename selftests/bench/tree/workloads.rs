@@ -4,7 +4,7 @@
 
 use crate::{
     contest::{Contest, Turn},
-    keys::{list, pointer, Layout, Random, LONGEST, PAGE},
+    keys::{list, pointer, Layout, Random, HUGE, LONGEST, PAGE},
     map::{Map, Move, Range, Search},
 };
 use kernel::prelude::*;
@@ -236,9 +236,30 @@ pub(crate) fn span(contest: &mut Contest<'_>) -> Result {
 
 pub(crate) fn gap(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    // Most holes are too small.
+    let size = |random: &mut Random| (1 + random.below(LONGEST)) * PAGE;
+    searches(contest, &layout, size, |map, searches| map.search(searches))
+}
+
+pub(crate) fn gap_aligned(contest: &mut Contest<'_>) -> Result {
+    let layout = Layout::misaligned(contest.entries, &mut contest.random)?;
+    searches(
+        contest,
+        &layout,
+        |_| HUGE,
+        |map, searches| map.search_aligned(searches, HUGE),
+    )
+}
+
+/// Times searches that start at a random entry, upward or downward.
+fn searches(
+    contest: &mut Contest<'_>,
+    layout: &Layout,
+    size: impl Fn(&mut Random) -> u64,
+    find: impl Fn(&dyn Map, &[Search]) -> Result<u64>,
+) -> Result {
+    let mut maps = contest.fill(layout, true)?;
     let count = contest.operations * 2;
-    // Searches start anywhere, and most holes are too small for them.
     let search = |random: &mut Random| {
         let (start, from_top) = (layout.entry(random).first, random.below(2) == 0);
         let (min, max) = if from_top {
@@ -246,7 +267,7 @@ pub(crate) fn gap(contest: &mut Contest<'_>) -> Result {
         } else {
             (start, 2 * layout.top())
         };
-        let size = (1 + random.below(LONGEST)) * PAGE;
+        let size = size(random);
         Search {
             min,
             max,
@@ -259,7 +280,7 @@ pub(crate) fn gap(contest: &mut Contest<'_>) -> Result {
         count,
         &mut maps,
         |random| list(count, |_| search(random)),
-        |turn, map, searches| turn.time(|| map.search(searches)),
+        |turn, map, searches| turn.time(|| find(&**map, searches)),
     )
 }
 
@@ -319,7 +340,7 @@ pub(crate) fn append(contest: &mut Contest<'_>) -> Result {
     )
 }
 
-/// The worst case of lazy gaps: nothing in a new tree is measured yet, and no hole in it fits.
+/// The first search of a tree that has just been built, and in which no hole fits.
 pub(crate) fn gap_first(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
     let entries = contest.entries;
@@ -338,8 +359,10 @@ pub(crate) fn gap_first(contest: &mut Contest<'_>) -> Result {
         |_| Ok(()),
         |turn, (), ()| {
             let maps = forest(turn, count, entries, false)?;
-            maps.iter()
-                .try_for_each(|map| map.append(&layout.entries))?;
+            for map in &maps {
+                map.keep_gaps();
+                map.append(&layout.entries)?;
+            }
             turn.time(|| maps.iter().try_fold(0, |_, map| map.search(&[search])))
         },
     )

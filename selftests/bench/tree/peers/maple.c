@@ -144,6 +144,29 @@ static int search(void *mt, const struct search *s, size_t n, u64 *total)
 	return err;
 }
 
+/* As unmapped_area() does, this asks for a range that has room however it is aligned. */
+static int aligned(void *mt, const struct search *s, size_t n, unsigned long align,
+		   unsigned long page, u64 *total)
+{
+	unsigned long slack = align - page;
+	u64 sum = 0;
+	int err = 0;
+
+	for (; n && !err; n--, s++) {
+		MA_STATE(mas, mt, 0, 0);
+
+		mas_lock(&mas);
+		if (s->from_top)
+			err = mas_empty_area_rev(&mas, s->min, s->max, s->size + slack);
+		else
+			err = mas_empty_area(&mas, s->min, s->max, s->size + slack);
+		mas_unlock(&mas);
+		sum += (mas.index + slack) & -align;
+	}
+	*total += sum;
+	return err;
+}
+
 static int churn(void *mt, const struct move *move, size_t n, struct extent *live, size_t entries,
 		 unsigned long top, u64 *sum)
 {
@@ -222,5 +245,5 @@ static size_t bytes(void *mt)
 
 const struct peer PEER = {
 	create, destroy, load, iterate, iterate_back, store, store_run,
-	insert, erase, search, churn, append, duplicate, bytes, chase,
+	insert, erase, search, churn, append, duplicate, bytes, chase, aligned,
 };

@@ -41,6 +41,8 @@ struct peer {
 	int (*dup)(void *map, size_t times, unsigned long probe, u64 *sum);
 	size_t (*bytes)(void *map);
 	u64 (*chase)(void *map, const unsigned long *indices, size_t n, u64 zero);
+	int (*aligned)(void *map, const struct search *searches, size_t n, unsigned long align,
+		       unsigned long page, u64 *sum);
 };
 
 extern const struct peer maple_peer, capi_peer, rbtree_peer, xarray_peer;
