@@ -263,7 +263,8 @@ pub fn all() -> Vec<Table> {
         &goals("rust", "c-maple", &[("bytes", 0.9)]),
         &[
             goal("map-unmap", "rust", "rbtree", Far(1.0)),
-            goal("gap-first", "rust", "c-maple", Far(1.0)),
+            goal("gap-first", "rust", "c-maple", AtLeast(1.0)),
+            goal("gap-aligned", "rust", "c-maple", AtLeast(1.0)),
         ],
     ];
     let never_slower: Vec<_> = TIMED.iter().map(|&(name, _)| (name, 1.0)).collect();
