@@ -84,7 +84,7 @@ impl<S: Spacing> GapRequest<S> {
     ) -> Result<Self, Error> {
         debug_assert!(S::ALIGNS || align == 1);
         let fits = size.checked_sub(1).zip(max.checked_sub(min));
-        if !fits.is_some_and(|(extent, room)| extent <= room) || !align.is_power_of_two() {
+        if fits.is_none_or(|(extent, room)| extent > room) || !align.is_power_of_two() {
             return Err(Error::InvalidRange);
         }
         let filter = Filter {
