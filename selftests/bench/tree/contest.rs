@@ -73,7 +73,7 @@ impl Turn<'_> {
 
 impl Contest<'_> {
     pub(crate) fn layout(&mut self) -> Result<Layout> {
-        Layout::new(self.entries, &mut self.random)
+        Layout::new(self.entries, 2, &mut self.random)
     }
 
     /// How often a job of `size` operations must be done to fill `rounds` rounds of writes.

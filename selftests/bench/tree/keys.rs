@@ -59,14 +59,15 @@ pub(crate) fn pointer(number: u64) -> u64 {
     (core::ptr::addr_of!(OBJECT) as u64).wrapping_add(number.wrapping_mul(8))
 }
 
-/// Entries shaped like mappings: page-aligned, of varied lengths, half of them before a hole.
+/// Entries shaped like mappings: page-aligned, of varied lengths, some of them before a hole.
 pub(crate) struct Layout {
     /// In ascending order, and at least two.
     pub(crate) entries: KVVec<Range>,
 }
 
 impl Layout {
-    pub(crate) fn new(entries: usize, random: &mut Random) -> Result<Self> {
+    /// One entry in `rarity` has a hole after it.
+    pub(crate) fn new(entries: usize, rarity: u64, random: &mut Random) -> Result<Self> {
         if entries < 2 {
             return Err(EINVAL);
         }
@@ -75,7 +76,7 @@ impl Layout {
             let first = next;
             next += random.length();
             let last = next - 1;
-            if i == 0 || random.below(2) == 0 {
+            if i == 0 || random.below(rarity) == 0 {
                 next += random.length();
             }
             let value = pointer(i as u64);

@@ -389,8 +389,8 @@ pub(crate) fn dup(contest: &mut Contest<'_>) -> Result {
     copies(contest, &layout, &mut maps)
 }
 
-pub(crate) fn bytes(contest: &mut Contest<'_>) -> Result {
-    let layout = contest.layout()?;
+pub(crate) fn bytes<const RARITY: u64>(contest: &mut Contest<'_>) -> Result {
+    let layout = Layout::new(contest.entries, RARITY, &mut contest.random)?;
     let mut maps = contest.fill(&layout, true)?;
     let churn = (contest.entries / 2).min(1 << 16);
     contest.run(

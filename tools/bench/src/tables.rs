@@ -164,7 +164,7 @@ impl Table {
 pub fn applies(workload: &str, meter: Meter) -> bool {
     match workload {
         // Nodes are as large everywhere, and emulation takes minutes over a million of them.
-        "bytes" => !meter.counts(),
+        "bytes" | "bytes-packed" => !meter.counts(),
         "mmap1-threads" => meter == KVM,
         // um has no large folios.
         "pagecache-large" => meter != UM,
@@ -263,6 +263,7 @@ pub fn all() -> Vec<Table> {
         &goals("rust", "c-maple", &[("bytes", 0.9)]),
         &[
             goal("map-unmap", "rust", "rbtree", Far(1.0)),
+            goal("bytes-packed", "rust", "c-maple", Far(1.0)),
             goal("gap-first", "rust", "c-maple", AtLeast(1.0)),
             goal("gap-aligned", "rust", "c-maple", AtLeast(1.0)),
         ],
