@@ -126,7 +126,11 @@ impl<'a, A: Attributes, E: Env> Coverage<'a, A, E> {
 }
 
 /// The most regions that a move stores again to stay one write. It leaves a longer run alone.
-const LONGEST_KEPT: usize = 32;
+///
+/// Each further write reserves about as much memory as it takes to store this many.
+const fn longest_kept<E: Env>() -> usize {
+    E::FANOUT * E::FANOUT
+}
 
 /// Collects new regions in ascending order, and merges them with each other and their neighbours.
 pub(super) struct Draft<'a, A: Attributes, E: Env> {
@@ -188,7 +192,7 @@ impl<'a, A: Attributes, E: Env> Draft<'a, A, E> {
         if !self
             .coverage
             .cursor
-            .has_more_than(LONGEST_KEPT, open.range.end..next)
+            .has_more_than(longest_kept::<E>(), open.range.end..next)
         {
             return Ok(());
         }

@@ -32,11 +32,13 @@ pub trait Attributes: Clone + PartialEq + Send + Sync + 'static {
     }
 
     /// Returns how many bytes below the region a search, a hint and the heap leave free.
+    ///
+    /// The tree keeps the answer in its nodes, so it must not change while the region is mapped.
     fn guard_below(&self) -> u64 {
         0
     }
 
-    /// Returns how many bytes above the region a search and a hint leave free.
+    /// Returns how many bytes above the region a search and a hint leave free. Nor may this change.
     fn guard_above(&self) -> u64 {
         0
     }

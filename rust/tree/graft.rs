@@ -3,7 +3,7 @@
 //! Moving the entries of one tree into another.
 
 use super::entry::ends;
-use super::raw::{max_nodes_to_store, Bare, Content, Graft};
+use super::raw::{max_nodes_to_store, Content, Graft};
 use super::value::sharing;
 use super::{Env, Error, Refused, Reservation, Share, Tree, Writer};
 use core::mem::ManuallyDrop;
@@ -68,6 +68,6 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
 /// Frees the nodes of a tree whose words another tree owns now.
 fn forget_values<T: Share, E: Env>(tree: &mut Tree<T, E>) {
     let mut writer = tree.write();
-    // SAFETY: `()` suits any tree, whose words it leaks. The new tree has no words and no holes.
-    unsafe { (writer.editor(E::NOWAIT)).replace_all(Bare::EMPTY.into(), &mut ()) };
+    // SAFETY: `()` suits any tree, whose words it leaks.
+    unsafe { writer.editor(E::NOWAIT).destroy(&mut ()) };
 }

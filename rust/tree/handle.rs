@@ -3,6 +3,7 @@
 //! The tree as an owner: how it is made, who may read and write it, and its end.
 
 use super::raw::{Bare, Reclaim, Root, Unrooted};
+use super::value::whole;
 use super::{Env, RcuValue, Value, View, Word, Writer};
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU64;
@@ -219,8 +220,9 @@ impl<T: Value, E: Env> Drop for Tree<T, E> {
         if !self.is_empty() {
             // INVARIANT: A reader would borrow the tree, so there is none.
             self.mode.store(PRIVATE, Relaxed);
-            // SAFETY: The new tree has no words and no holes to measure.
-            unsafe { self.write().put_all(Bare::EMPTY.into()) };
+            let mut values = whole::<T, false>(drop);
+            // SAFETY: The owner is for a tree of `T`.
+            unsafe { self.write().editor(E::NOWAIT).destroy(&mut values) };
         }
     }
 }

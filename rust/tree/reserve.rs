@@ -44,7 +44,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
 
     /// Returns how many more entries fit into the leaf that covers `range`, if one leaf does.
     ///
-    /// There a store needs room for two at most and a clear for one, and then takes no node.
+    /// There a store needs room for two at most and a clear for one, and then needs no node.
     #[inline]
     pub fn room(&mut self, range: impl RangeBounds<u64>) -> Option<usize> {
         let (first, last) = ends(range).ok()?;

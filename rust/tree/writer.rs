@@ -4,7 +4,7 @@
 
 use super::entry::ends;
 use super::raw::{Access, Content, Edit, Editor, Meter, Path, Pool};
-use super::raw::{RawEntry, Shortage, Unrooted, Values};
+use super::raw::{RawEntry, Shortage, Values};
 use super::value::{meter, offer, sharing, whole, Spaced};
 use super::{Cursor, Entry, Env, Error, Paused, Position, RcuValue, Refused};
 use super::{Share, Tree, Value, View};
@@ -16,8 +16,9 @@ use core::ops::RangeBounds;
 /// A writer is also a cursor: it stands where its [`Writer::cursor`] or its last write left it,
 /// and a write near there does not walk from the root again.
 ///
-/// A write that fails changes nothing. One that fits into its leaf allocates nothing; the others
+/// A write that fails changes nothing. One that fits into its leaf needs no memory; the others
 /// take their nodes from a [`super::Reservation`] if there is one, or allocate them with `flags`.
+/// One that removes entries may also try for nodes to merge sparse leaves with, without sleeping.
 ///
 /// # Invariants
 ///
@@ -138,8 +139,10 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         } else if self.keeps_gaps() {
             other.write().keep_gaps();
         }
-        // SAFETY: The other tree gives up its words, and is measured as this one is.
-        unsafe { self.put_all(other.root.take()) }
+        let mut values = whole::<T, false>(drop);
+        // SAFETY: The owner is for a tree of `T`. The other tree gives up its words, and is
+        // measured as this one is.
+        unsafe { (self.editor(E::NOWAIT)).replace_all(other.root.take(), &mut values) }
     }
 
     /// Merges the nodes that removals have left sparse or empty for want of memory.
@@ -166,19 +169,6 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     #[inline(always)]
     fn meet(&mut self, first: u64, last: u64) -> Option<RawEntry> {
         self.position.walker().first(&self.tree.root, first, last)
-    }
-
-    /// Drops all entries, and puts those of `new` in their place.
-    ///
-    /// # Safety
-    ///
-    /// The caller owns the words of `new`, which came from `T::into_word`. Its holes have been
-    /// measured if this tree keeps its gaps, and otherwise not.
-    #[inline(always)]
-    pub(super) unsafe fn put_all(&mut self, new: Unrooted<E>) {
-        let mut values = whole::<T, false>(drop);
-        // SAFETY: The owner is for a tree of `T`, and the caller vouches for `new`.
-        unsafe { self.editor(E::NOWAIT).replace_all(new, &mut values) }
     }
 
     /// Stores `value` in a range, or hands it back with the error.

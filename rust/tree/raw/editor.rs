@@ -122,6 +122,17 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         self.report(Edit::new(0, u64::MAX, None));
     }
 
+    /// Frees the tree, whose life ends. That is no write, so nothing is traced.
+    ///
+    /// # Safety
+    ///
+    /// `values` was made for this tree.
+    #[inline(always)]
+    pub(crate) unsafe fn destroy(&mut self, values: &mut impl Values) {
+        // SAFETY: The access is exclusive by the invariants, and an empty tree has no summaries.
+        unsafe { self.0.replace_all(Bare::EMPTY.into(), values) };
+    }
+
     /// Merges a leaf that was left sparse for want of memory, with nodes that are
     /// allocated with the editor's flags. Returns whether more are left, or `None` without memory.
     pub(crate) fn compact(&mut self) -> Option<bool> {

@@ -19,7 +19,7 @@
 //!   +---------------------+
 //! ```
 //!
-//! Both are 48 words. `inner.rs` and `leaf/mod.rs` say which word holds what, and nothing else
+//! Both are 48 words. `inner/mod.rs` and `leaf/mod.rs` say which word holds what, and nothing else
 //! knows. A node goes through these types in its life:
 //!
 //! `Blank` (owned by a pool) → a draft (being filled) → `Leaf` or `Inner` (shared) → freed.

@@ -168,8 +168,12 @@ impl<S: Spacing> Meter<S> {
     ) {
         let Some(place) = &walker.place else { return };
         let after = match place.at.start(STORED.into()) {
-            // Other margins can change the holes on both sides, in either direction.
-            _ if S::PADDED => return self.follow_any(root, walker, place.at.start(1).is_none()),
+            // Other margins can change the holes on both sides, in either direction. So can a new
+            // start for the entry that follows, which the edit may have trimmed.
+            _ if S::PADDED => {
+                let ends_leaf = place.at.start(1 + u32::from(STORED)).is_none();
+                return self.follow_any(root, walker, ends_leaf);
+            }
             None => return self.follow_any(root, walker, true),
             Some(_) if place.min == 0 => return,
             Some(after) => after,

@@ -5,7 +5,7 @@
 //! All its state belongs to the thread, so tests run side by side, and a tree of [`Probe`] must
 //! stay on the thread that made it. A grace period ends when that thread's last guard is dropped.
 
-use maple_rs::tree::{Deferred, Env, Event, Node, Word};
+use maple_rs::tree::{Deferred, Env, Event, Flaw, Node, Word};
 use std::{
     alloc::{self, Layout},
     cell::{Cell, RefCell},
@@ -74,6 +74,7 @@ impl Drop for Block {
 thread_local! {
     static COUNTS: Cell<Counts> = Cell::default();
     static FAIL: Cell<Fail> = const { Cell::new(Fail::Never) };
+    static AUDIT: Cell<bool> = const { Cell::new(false) };
     static MEMORY: RefCell<Memory> = RefCell::default();
 }
 
@@ -104,6 +105,14 @@ pub fn failing<R>(fail: Fail, work: impl FnOnce() -> R) -> (R, Counts) {
     let outer = FAIL.replace(fail);
     let result = counted(work);
     FAIL.set(outer);
+    result
+}
+
+/// Runs `work`, in which each write must leave a tree that `validate` accepts.
+pub fn audited<R>(work: impl FnOnce() -> R) -> R {
+    let outer = AUDIT.replace(true);
+    let result = work();
+    AUDIT.set(outer);
     result
 }
 
@@ -256,6 +265,12 @@ unsafe impl<const FANOUT: usize, W: PlainWord> Env for Probe<FANOUT, W> {
     fn synchronize() {
         let guards = MEMORY.with_borrow(|memory| memory.guards);
         assert_eq!(guards, 0, "a reader waits for its own grace period");
+    }
+
+    fn audit(find_flaw: impl FnOnce() -> Option<Flaw>) {
+        if let Some(flaw) = AUDIT.get().then(find_flaw).flatten() {
+            panic!("after a write, {flaw}");
+        }
     }
 
     fn trace(event: Event) {

@@ -9,7 +9,7 @@ use maple_rs::space::{
 };
 use maple_selftests::costs::{assert_bounded, runs, Worst};
 use maple_selftests::model::{Rng, Source};
-use maple_selftests::probe::{counted, failing, Fail, Probe};
+use maple_selftests::probe::{audited, counted, failing, Fail, Probe};
 use maple_selftests::{run::seeds, watched::Watched};
 
 type Space<P = maple_rs::space::Flat> = AddressSpace<Mapping, Probe<15, Watched>, P>;
@@ -98,6 +98,20 @@ fn a_padding_search_is_bounded_where_an_exact_one_is_not() {
             assert_eq!(found, Ok(start));
         }
     });
+}
+
+/// The guard gap then reaches beyond the region's remainder, which changes the next leaf's holes.
+#[test]
+fn splitting_the_region_below_a_guard_gap_keeps_the_tree_valid() {
+    // One of these is the last of its leaf.
+    for nth in 20..50 {
+        let (mut space, page) = (filled(100), 8 * nth);
+        space.unmap((page - 8) * PAGE, 20 * PAGE, ()).unwrap();
+        space.map(fixed(page + 8..page + 12), &STACK, ()).unwrap();
+        space.map(fixed(page..page + 7), &READ, ()).unwrap();
+        let lower = Mapping::new(Kind::Device, 1);
+        audited(|| space.map(fixed(page..page + 6), &lower, ())).unwrap();
+    }
 }
 
 /// Four pages at every eighth, from page 8 on.

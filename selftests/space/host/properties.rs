@@ -9,7 +9,7 @@ use crate::shared::Checked;
 use crate::Deep;
 use maple_rs::space::{AddressSpace, Error, Layout, Relocate};
 use maple_rs::tree::Env;
-use maple_selftests::probe::{failing, live_nodes, live_values, Fail, Probe};
+use maple_selftests::probe::{audited, failing, live_nodes, live_values, Fail, Probe};
 use maple_selftests::run::seeds;
 use std::collections::BTreeSet;
 
@@ -26,7 +26,7 @@ fn call_with_failures<E: Env<Flags = ()>>(
 ) -> Checked {
     for allowed in 0.. {
         let before = (live_nodes(), live_values());
-        let (outcome, counts) = failing(fail(allowed), || call.run(space, ()));
+        let (outcome, counts) = failing(fail(allowed), || audited(|| call.run(space, ())));
         if outcome.as_ref().err() != Some(&Error::NoMemory) {
             model.follow(&call, outcome)?;
             break;
