@@ -131,7 +131,7 @@ pub mod sync {
 }
 
 pub mod types {
-    pub use std::cell::UnsafeCell as Opaque;
+    pub type Opaque<T> = std::cell::UnsafeCell<T>;
 
     pub struct ScopeGuard<F: FnMut()>(F);
 
