@@ -119,6 +119,13 @@ impl<S: Spacing> GapRequest<S> {
         self
     }
 
+    /// Whether the range fits between two indices, were it not for the window and for margins.
+    #[inline(always)]
+    fn has_room(&self, before: u64, after: u64) -> bool {
+        after.wrapping_sub(before) > self.size
+            && (!S::ALIGNS || after.wrapping_sub(self.size) & !self.mask > before)
+    }
+
     /// Returns the lowest or the highest start in the hole between two entries.
     #[inline(always)]
     fn fit<const BACK: bool>(&self, below: Option<Side>, above: Option<Side>) -> Option<u64> {
@@ -250,7 +257,11 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
             }
         }
         loop {
-            let (below, above) = if let Some((before, after)) = at.find_hole::<BACK>(want.size) {
+            let hole = at.find_hole::<BACK>(
+                #[inline(always)]
+                |before, after| want.has_room(before, after),
+            );
+            let (below, above) = if let Some((before, after)) = hole {
                 (Some(want.below(at, before)), Some(want.above(at, after)))
             } else {
                 let above = match at.start(0) {

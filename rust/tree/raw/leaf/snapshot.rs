@@ -210,10 +210,13 @@ impl<'a, E: Env> Snapshot<'a, E> {
         })
     }
 
-    /// Moves on to the first hole between two entries that has at least `size` indices, and returns
-    /// the indices on both sides of it. Without one, it stops at the first place or at the end.
+    /// Moves on to the first hole between two entries for which `will_do` accepts the indices on both
+    /// sides, and returns those. Without one, it stops at the first place or at the end.
     #[inline(always)]
-    pub(crate) fn find_hole<const BACK: bool>(&mut self, size: u64) -> Option<(u64, u64)> {
+    pub(crate) fn find_hole<const BACK: bool>(
+        &mut self,
+        will_do: impl Fn(u64, u64) -> bool,
+    ) -> Option<(u64, u64)> {
         let mut pair = self.order.rotate(self.rank.wrapping_sub(1));
         if self.rank == 0 || pair.slot(1) == Slot::END {
             return None;
@@ -221,7 +224,7 @@ impl<'a, E: Env> Snapshot<'a, E> {
         let (by, end) = if BACK { (-1, 0) } else { (1, self.order.len()) };
         loop {
             let (before, after) = (self.leaf.last(pair.slot(0)), self.leaf.first(pair.slot(1)));
-            if after.wrapping_sub(before) > size {
+            if will_do(before, after) {
                 return Some((before, after));
             }
             (self.rank, pair) = (self.rank.wrapping_add_signed(by), pair.rotate(by as u32));
