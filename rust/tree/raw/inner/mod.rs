@@ -209,21 +209,21 @@ impl<'a, E: Env> Inner<'a, E> {
     /// node would otherwise pass over a child that has been stored to since.
     #[inline(always)]
     pub(super) fn is_alive(self) -> bool {
-        // Pairs with the fence in `kill`: who read what retiring wrote finds the node dead.
+        // Pairs with the fence in `kill`: who read what retiring wrote finds the node dead. And with
+        // its release: who has found it dead, and comes here again, then finds its successor.
         E::Word::fence(Acquire);
-        // Pairs with the release in `kill`: who finds it dead finds its successor from the root.
-        self.0.word(HEADER).load(Acquire) & DEAD == 0
+        self.0.get(HEADER) & DEAD == 0
     }
 
     /// Voids the summaries, once the node's successor has been published.
     #[inline(always)]
     pub(super) fn kill(self) {
-        // Pairs with the acquire of the header in `is_alive`.
+        // Pairs with the fence in `is_alive`.
         self.0
             .word(HEADER)
             .store(self.0.get(HEADER) | DEAD, Release);
-        // Pairs with the fence in `is_alive`, since retiring the node overwrites two summaries.
-        E::Word::fence(Release);
+        // Retiring the node overwrites two summaries, as it does some slots of a leaf.
+        Leaf::<E>::begin_reuse();
     }
 
     /// Whether this root has a leaf below it that should have been merged.

@@ -167,10 +167,10 @@ impl<E: Env> Leaf<'_, E> {
         self.header().version() == version
     }
 
-    /// Allows the slots that the order does not name to be written to.
+    /// Allows the words that a header has just given up to be written to, in any kind of node.
     #[inline(always)]
-    pub(super) fn begin_reuse() {
-        // Pairs with the fence in `is_still`.
+    pub(crate) fn begin_reuse() {
+        // Pairs with the fences in `is_still` and `Inner::is_alive`.
         E::Word::fence(Release);
     }
 
