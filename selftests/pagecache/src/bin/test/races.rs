@@ -10,7 +10,7 @@ use crate::{
 };
 use fastrand::Rng;
 use maplefs_selftests::{page, probe::Probe, shrink, Map, Mount};
-use pagecache_selftests::{advise, counters, evict, load_small, stats::vmstat, switch};
+use pagecache_selftests::{advise, counters, evict, load_small, number, stats::vmstat, switch};
 use std::{
     env, fs,
     os::unix::fs::FileExt,
@@ -42,6 +42,14 @@ fn churn(mount: &Mount, rng: &mut Rng) {
 /// `PIPELINE=0` races Linux's own loops, to tell whose fault a failure is.
 fn through_pipeline() -> bool {
     setting("PIPELINE", 1) != 0
+}
+
+/// How many large folios have been split. `thp_split_page` counts only the very largest.
+fn splits() -> u64 {
+    let sizes = fs::read_dir("/sys/kernel/mm/transparent_hugepage").expect("list the sizes");
+    let files = sizes.flatten().map(|size| size.path().join("stats/split"));
+    let counts = files.filter(|file| file.exists());
+    counts.map(|file| number(&file.to_string_lossy())).sum()
 }
 
 /// Stops the other threads however the first ends.
@@ -112,11 +120,11 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
     } else {
         "workingset_nodereclaim"
     });
-    evidence.extend(kind.is_large().then_some("thp_split_page"));
     let progress = || -> Vec<u64> {
         let kernel = vmstat(&evidence).into_values();
         let ours = counters().into_iter().filter(|_| through_pipeline());
-        kernel.chain(ours).collect()
+        let splits = kind.is_large().then(splits);
+        kernel.chain(splits).chain(ours).collect()
     };
     let (stop, before, start) = (AtomicBool::new(false), progress(), Instant::now());
     let all_moved = || progress().iter().zip(&before).all(|(now, then)| now > then);
