@@ -96,11 +96,11 @@ impl Suite {
 
     /// The kernels that it boots, where `FLAVOR` is `chosen`.
     pub fn flavors(&self, chosen: Flavor) -> Vec<Flavor> {
-        match self {
-            &SYSTEM => vec![Flavor::Stock, Flavor::Dropin],
-            &READERS => vec![Flavor::Stock],
-            &PAGECACHE if chosen.is_debug() => vec![Flavor::DebugDropin],
-            &PAGECACHE => vec![Flavor::Dropin],
+        match *self {
+            SYSTEM => vec![Flavor::Stock, Flavor::Dropin],
+            READERS => vec![Flavor::Stock],
+            PAGECACHE if chosen.is_debug() => vec![Flavor::DebugDropin],
+            PAGECACHE => vec![Flavor::Dropin],
             _ => vec![chosen],
         }
     }

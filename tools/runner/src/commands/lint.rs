@@ -4,10 +4,29 @@
 
 use super::dist::project_files;
 use crate::machine::{kbuild, worth_showing};
-use crate::process::{file_name, note, read_lossy, Run};
+use crate::process::{file_name, make, note, read_lossy, Run};
 use crate::setup::{build_folder, packages};
-use crate::{cmd, Kernel, Target};
+use crate::{cmd, Flavor, Kernel, Target};
 use anyhow::{ensure, Result};
+use std::fs;
+
+const STRICT: [&str; 4] = ["-k", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings", "KCFLAGS=-Werror"];
+
+/// Compiles what only a drop-in kernel has of truncation, in a folder of its own.
+fn clippy_on_truncation() -> Result<()> {
+    let target = Target::new(Target::from_settings()?.arch, Flavor::Dropin);
+    let kernel = Kernel::get(target)?;
+    let output = build_folder(&format!("lint-{}", file_name(&kernel.folder)))?.join("truncate");
+    fs::create_dir_all(&output)?;
+    let rules = "include $(MAPLE_RS)/rust/dropin/truncate/Makefile\n";
+    fs::write(output.join("Kbuild"), rules)?;
+    let mut kbuild = make();
+    kbuild.args(["-s", "-C"]).arg(&kernel.folder).args(STRICT);
+    kbuild.arg(format!("ARCH={}", target.arch));
+    kbuild.arg(format!("M={}", output.display()));
+    kbuild.args(["truncate_rs.o", "truncate_rs_helpers.o"]);
+    kbuild.run_filtered(worth_showing())
+}
 
 /// Runs every check, and then fails if any did.
 pub fn lint() -> Result<u8> {
@@ -24,9 +43,8 @@ pub fn lint() -> Result<u8> {
     let kernel_clippy = || {
         let kernel = Kernel::get(Target::from_settings()?)?;
         let output = build_folder(&format!("lint-{}", file_name(&kernel.folder)))?;
-        let strict = ["-k", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings", "KCFLAGS=-Werror"];
         kbuild(&kernel, &output)
-            .args(strict)
+            .args(STRICT)
             .run_filtered(worth_showing())
     };
     let licensed = || {
@@ -55,7 +73,7 @@ pub fn lint() -> Result<u8> {
         "--",
         "-Dwarnings",
     ];
-    let checks: [(&str, &dyn Fn() -> Result<()>); 6] = [
+    let checks: [(&str, &dyn Fn() -> Result<()>); 7] = [
         ("licence lines", &licensed),
         ("rustfmt", &|| {
             cmd!("rustfmt", "--check").args(ending(&[".rs"])).run()
@@ -70,6 +88,7 @@ pub fn lint() -> Result<u8> {
             cmd!("cargo").args(host_clippy).run()
         }),
         ("clippy on the modules", &kernel_clippy),
+        ("clippy on the built-in truncation", &clippy_on_truncation),
     ];
 
     let mut failed = Vec::new();
