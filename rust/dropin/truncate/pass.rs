@@ -32,8 +32,12 @@ pub(crate) struct Report {
     pub(crate) outcome: Outcome,
     /// The values that it came across, whether or not they went. Exact unless the policy forces.
     pub(crate) values: u64,
-    /// Whether any entry touched the window.
-    pub(crate) found_any: bool,
+}
+
+/// Whether no entry touches `window`, which is much quicker to tell than a pass is to set up.
+#[inline(always)]
+pub(crate) fn is_empty(mapping: Mapping<'_>, window: Window) -> bool {
+    Stretch::find(mapping, window, &rcu::read_lock()).is_none()
 }
 
 /// Removes what `policy` lets go of the folios and shadows in `window`.
@@ -59,7 +63,6 @@ struct Pass<'a, V> {
     /// The values in the batch, and in the whole pass.
     batch_values: usize,
     all_values: u64,
-    found_any: bool,
     /// The last index of the pass, until a mapped folio has had everything up to it unmapped.
     unmap_to: Cell<Option<u64>>,
     lru_drained: bool,
@@ -76,7 +79,6 @@ impl<V: Values> Pass<'_, V> {
             span: window,
             batch_values: 0,
             all_values: 0,
-            found_any: false,
             // Those who truncate have unmapped the range already; those who invalidate have not.
             unmap_to: Cell::new((policy.claim == Claim::Clean).then_some(window.last)),
             lru_drained: false,
@@ -85,7 +87,6 @@ impl<V: Values> Pass<'_, V> {
         Report {
             outcome,
             values: pass.all_values,
-            found_any: pass.found_any,
         }
     }
 
@@ -147,7 +148,6 @@ impl<V: Values> Index for Pass<'_, V> {
                 next = None;
                 break;
             };
-            self.found_any = true;
             let used;
             (next, used) = self.gather_node(&stretch, window, policy);
             slots += used;

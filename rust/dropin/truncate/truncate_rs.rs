@@ -120,7 +120,12 @@ unsafe extern "C" fn truncate_rs_invalidate_hard(
 ) -> bool {
     // SAFETY: The caller's promise is the same.
     let mapping = unsafe { Mapping::from_raw(mapping) };
-    pass::remove(mapping, window(first, last), Policy::INVALIDATE_HARD).found_any
+    // Direct I/O asks twice for each write, and mostly finds nothing.
+    if pass::is_empty(mapping, window(first, last)) {
+        return false;
+    }
+    pass::remove(mapping, window(first, last), Policy::INVALIDATE_HARD);
+    true
 }
 
 // Each entry point has the type that the header gives it.

@@ -194,7 +194,8 @@ impl Bench<'_> {
             Contents::Shadows | Contents::Swapped => {
                 assert_eq!((folios, shadows), (0, self.indices()), "{name}")
             }
-            Contents::Large => assert!(folios <= self.indices() / 2, "{name}: {folios} folios"),
+            // With pages of 64 KiB, readahead makes the first folio of one and the rest of two.
+            Contents::Large => assert!(folios <= self.indices() / 2 + 1, "{name}: {folios} folios"),
             _ => assert_eq!((folios, shadows), (self.indices(), 0), "{name}"),
         }
         let mut stay = if contents == Contents::HalfMapped {
