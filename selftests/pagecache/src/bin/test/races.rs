@@ -25,7 +25,7 @@ const MADV_COLLAPSE: i32 = 25;
 
 /// Makes a file of many nodes with one shadow or swap entry each, which is what the shadow
 /// shrinker looks for, and unlinks it.
-fn churn(mount: &Mount, rng: &mut Rng) {
+fn churn(mount: &Mount, kind: Kind, rng: &mut Rng) {
     const NODES: u64 = 256;
     let (file, stride) = (mount.create("churn"), 64 * page());
     file.set_len(NODES * stride).expect("grow");
@@ -33,7 +33,11 @@ fn churn(mount: &Mount, rng: &mut Rng) {
     let advised = map.advise(0, NODES * stride, libc::MADV_RANDOM);
     advised.expect("madvise");
     for start in (0..rng.u64(..NODES)).map(|nth| nth * stride) {
-        load_small(&file, start..start + page());
+        match kind.is_tmpfs() {
+            // A page that was only read would be dropped, and not swapped.
+            true => file.write_all_at(b"x", start).expect("write"),
+            false => load_small(&file, start..start + page()),
+        }
         evict(&map, start..start + page());
     }
     fs::remove_file(mount.path("churn")).expect("unlink");
@@ -100,7 +104,7 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
             shrink();
             pause();
         },
-        &|rng| churn(mount, rng),
+        &|rng| churn(mount, kind, rng),
         &|rng| {
             // Advice for a part of a large folio splits it.
             let at = rng.u64(..max_size() / page()) * page();
