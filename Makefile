@@ -7,7 +7,7 @@ Against a kernel of your own, installing nothing:
   make KDIR=DIR modules_install  install maple_rs.ko
 
 In a guest, after getting the packages, source and kernels that it takes:
-  make run                       replay a JVM's mappings and truncate a file, beside the C tree
+  make run                       replay a JVM's mappings and truncate files, beside Linux's own code
   make test [FILTER=NAME]        host tests, then the guest suites on x86_64 and powerpc
   make test-all                  the same with the slow tests, on every flavour
   make test-debian               as root: build with make and dkms for Debian's kernel, and boot it
