@@ -10,7 +10,7 @@ use crate::{
 };
 use fastrand::Rng;
 use maplefs_selftests::{page, probe::Probe, shrink, Map, Mount};
-use pagecache_selftests::{advise, counters, evict, load_small, number, stats::vmstat, switch};
+use pagecache_selftests::{advise, counters, evict, number, stats::vmstat, switch};
 use std::{
     env, fs,
     os::unix::fs::FileExt,
@@ -23,22 +23,30 @@ pub const TESTS: &[Test] = &[("removal_races_with_everything", Kind::ALL, race)]
 
 const MADV_COLLAPSE: i32 = 25;
 
-/// Makes a file of many nodes with one shadow or swap entry each, which is what the shadow
-/// shrinker looks for, and unlinks it.
-fn churn(mount: &Mount, kind: Kind, rng: &mut Rng) {
-    const NODES: u64 = 256;
+/// Makes a file of many nodes with one shadow or swap entry each, and unlinks it.
+///
+/// The shadow shrinker starts at one node for eight of the cgroup's pages, so on ext4 there are
+/// many, and the cgroup is squeezed.
+fn churn(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
+    let nodes = if kind.is_tmpfs() { 32 } else { 1024 };
     let (file, stride) = (mount.create("churn"), 64 * page());
-    file.set_len(NODES * stride).expect("grow");
-    let map = Map::shared(&file, NODES * stride);
-    let advised = map.advise(0, NODES * stride, libc::MADV_RANDOM);
-    advised.expect("madvise");
-    for start in (0..rng.u64(..NODES)).map(|nth| nth * stride) {
-        match kind.is_tmpfs() {
+    file.set_len(nodes * stride).expect("grow");
+    let starts = (0..nodes).map(|nth| nth * stride);
+    if kind.is_tmpfs() {
+        let map = Map::shared(&file, nodes * stride);
+        for start in starts {
             // A page that was only read would be dropped, and not swapped.
-            true => file.write_all_at(b"x", start).expect("write"),
-            false => load_small(&file, start..start + page()),
+            file.write_all_at(b"x", start).expect("write");
+            evict(&map, start..start + page());
         }
-        evict(&map, start..start + page());
+    } else {
+        advise(&file, 0..0, libc::POSIX_FADV_RANDOM);
+        starts.for_each(|start| file.read_exact_at(&mut [0], start).expect("read"));
+        _ = fs::write(
+            cgroup.file("memory.reclaim"),
+            (4 * nodes * page()).to_string(),
+        );
+        shrink();
     }
     fs::remove_file(mount.path("churn")).expect("unlink");
 }
@@ -104,7 +112,7 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
             shrink();
             pause();
         },
-        &|rng| churn(mount, kind, rng),
+        &|_| churn(mount, kind, cgroup),
         &|rng| {
             // Advice for a part of a large folio splits it.
             let at = rng.u64(..max_size() / page()) * page();
