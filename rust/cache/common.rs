@@ -3,6 +3,7 @@
 //! What each file of a pool needs of it: settings, counters, space and the backing.
 
 use super::{counters::Counters, store::Backing};
+use crate::linux::mm::Wait;
 use kernel::{
     prelude::*,
     sync::atomic::{Atomic, Relaxed},
@@ -83,6 +84,17 @@ impl Common {
             }
         }
         Err(ENOSPC)
+    }
+
+    /// Runs `job` with the backing's leave to write, unless that takes a `wait` that is skipped.
+    pub(super) fn with_write_access<R>(&self, wait: Wait, job: impl FnOnce() -> R) -> Option<R> {
+        let (mut job, mut result) = (Some(job), None);
+        let mut run = || result = job.take().map(|job| job());
+        match &self.backing {
+            Some(backing) => backing.with_write_access(matches!(wait, Wait::Block), &mut run),
+            None => run(),
+        }
+        result
     }
 
     /// Fails where a test has asked for it.

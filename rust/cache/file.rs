@@ -3,20 +3,24 @@
 //! One file's tree, and the lookups in it, which take no lock.
 
 use super::{
-    common::Common,
+    common::{Common, Config},
     counters::{add, subtract},
+    readahead::Streams,
     store::Store,
+    END,
 };
 use crate::{
-    linux::mm::{Folio, FolioBatch, Mapping, Slot},
+    linux::mm::{reschedule, Folio, FolioBatch, LockedFolio, Mapping, Seen, Slot, Wait},
     tree::{Entry, Tree},
     MapleTree,
 };
-use core::ops::Range;
+use core::{
+    ops::Range,
+    sync::atomic::{AtomicBool, Ordering},
+};
 use kernel::{
     new_mutex,
     prelude::*,
-    processor::cpu_relax,
     sync::{
         atomic::{Acquire, Atomic, Release},
         rcu, Arc, Mutex,
@@ -32,6 +36,12 @@ pub(super) struct File {
     pub(super) used: Atomic<u64>,
     /// The pages of its folios. It changes only under the tree lock.
     resident: Atomic<u64>,
+    /// Goes up whenever a page that could be evicted is written, by a call or through a mapping.
+    pub(super) changes: Atomic<u64>,
+    /// Whether its folios are listed in the XArray too. It is set once, under the I/O lock.
+    listed: AtomicBool,
+    /// Whether the holder of the I/O lock is reading or writing the store.
+    transferring: AtomicBool,
     #[pin]
     pub(super) tree: MapleTree<Slot>,
     #[pin]
@@ -44,6 +54,7 @@ pub(super) struct Io {
     pub(super) store: Option<KBox<dyn Store>>,
     /// How many pages the store has.
     pub(super) stored: u64,
+    pub(super) streams: Streams,
 }
 
 impl Io {
@@ -102,6 +113,9 @@ impl File {
             mapping,
             used: Atomic::new(0),
             resident: Atomic::new(0),
+            changes: Atomic::new(0),
+            listed: AtomicBool::new(false),
+            transferring: AtomicBool::new(false),
             tree <- MapleTree::from_tree(Tree::with_readers().merging_with(GFP_KERNEL_ACCOUNT)),
             io <- new_mutex!(Io::default()),
         });
@@ -121,11 +135,50 @@ impl File {
         self.resident.store(pages, Release);
     }
 
-    /// Takes `pages` of the pool's space.
-    pub(super) fn charge(&self, pages: u64) -> Result {
+    /// Whether its folios are listed. The I/O lock, or the lock of a listed folio, orders this.
+    #[inline]
+    pub(super) fn is_listed(&self) -> bool {
+        self.listed.load(Ordering::Relaxed)
+    }
+
+    /// Lists its folios in the XArray, now and from now on.
+    pub(super) fn list(&self) {
+        let _io = self.io.lock();
+        if !self.listed.swap(true, Ordering::Relaxed) {
+            self.for_each_locked(0..END, |folio| self.mapping.list(folio));
+        }
+    }
+
+    pub(super) fn is_transferring(&self) -> bool {
+        self.transferring.load(Ordering::Relaxed)
+    }
+
+    /// Runs a read or a write of the store, under the I/O lock.
+    pub(super) fn transfer(&self, job: impl FnOnce() -> Result) -> Result {
+        self.transferring.store(true, Ordering::Relaxed);
+        let result = job();
+        self.transferring.store(false, Ordering::Relaxed);
+        result
+    }
+
+    /// Runs `job` under the I/O lock, and with leave to change the store if there is one.
+    pub(super) fn changing(&self, job: impl FnOnce(&mut Io) -> Result) -> Result {
+        let mut io = self.io.lock();
+        if io.store.is_none() {
+            return job(&mut io);
+        }
+        drop(io);
+        let job = || job(&mut self.io.lock());
+        let result = self.common.with_write_access(Wait::Block, job);
+        result.unwrap_or(Err(EIO))
+    }
+
+    /// Takes `pages` of the pool's space for what `add_them` adds, and gives them back if that fails.
+    #[inline]
+    pub(super) fn charge<R>(&self, pages: u64, add_them: impl FnOnce() -> Result<R>) -> Result<R> {
         self.common.charge(pages)?;
         add(&self.used, pages);
-        Ok(())
+        add_them().inspect_err(|_| self.uncharge(pages))
     }
 
     #[inline]
@@ -137,25 +190,60 @@ impl File {
     /// The folio at `index`.
     pub(super) fn find(&self, index: u64) -> Option<Folio> {
         let guard = rcu::read_lock();
-        loop {
-            let entry = self.tree.read(&guard)?.load(index)?;
-            if entry.value.age().is_some() {
-                return None;
-            }
-            if let Some(folio) = self.mapping.try_get(entry.value, entry.first, &guard) {
-                return Some(folio);
-            }
-            cpu_relax();
+        let entry = self.tree.read(&guard)?.load(index)?;
+        if entry.value.age().is_some() {
+            return None;
+        }
+        let folio = self.mapping.try_get(entry.value, entry.first, &guard);
+        folio.or_else(|| self.find_locked(index, &guard))
+    }
+
+    /// A folio is frozen, or detached and still in the tree, only under the tree lock. Spinning on
+    /// it instead would starve a holder that `PREEMPT_RT` has let this task preempt.
+    #[cold]
+    fn find_locked(&self, index: u64, guard: &rcu::Guard) -> Option<Folio> {
+        add(&self.common.counters.lock_acquisitions, 1);
+        let tree = self.tree.lock();
+        let entry = tree.view().load(index)?;
+        self.mapping.try_get(entry.value, entry.first, guard)
+    }
+
+    /// The indices of the first folio in `window` that is `wanted`.
+    pub(super) fn first_folio(
+        &self,
+        mut window: Range<u64>,
+        wanted: impl Fn(Seen) -> bool,
+    ) -> Option<Range<u64>> {
+        let mut first = None;
+        while let Some(next) = self.survey(window.clone(), |indices, folio| {
+            first = wanted(folio).then_some(indices);
+            first.is_none()
+        }) {
+            window.start = next;
+            reschedule();
+        }
+        first
+    }
+
+    /// Locks each folio that lies within `window`, for `visit`. The caller holds the I/O lock.
+    pub(super) fn for_each_locked(&self, mut window: Range<u64>, visit: impl Fn(&LockedFolio)) {
+        while !window.is_empty() {
+            let mut batch = FolioBatch::new();
+            window.start = self.gather(&window, Config::MAX_BATCH, &mut batch).span.end;
+            let folios = batch.lock(Wait::Block, |_| true, |folio| self.mapping.holds(folio));
+            folios.iter().for_each(&visit);
+            drop(batch);
+            reschedule();
         }
     }
 
-    /// Calls `visit` with the indices of each folio in `window` until it returns `false`.
+    /// Calls `visit` with each folio in `window`, and its indices, until it returns `false`.
     ///
     /// Looks at a bounded number of entries, and returns where it would go on.
     pub(super) fn survey(
         &self,
         window: Range<u64>,
-        mut visit: impl FnMut(Range<u64>) -> bool,
+        mut visit: impl FnMut(Range<u64>, Seen) -> bool,
     ) -> Option<u64> {
         const ENTRIES: usize = 4096;
         let guard = rcu::read_lock();
@@ -163,7 +251,7 @@ impl File {
             if nth == ENTRIES {
                 return Some(entry.first);
             }
-            if entry.value.age().is_none() && !visit(indices(&entry)) {
+            if entry.value.age().is_none() && !visit(indices(&entry), entry.value) {
                 break;
             }
         }
@@ -194,6 +282,7 @@ impl File {
                 }
             } else {
                 // It is being removed, or is frozen and may stay: the next batch will see.
+                self.find_locked(start, &guard);
                 found.span.end = start;
                 break;
             }

@@ -1,24 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The way into the cache: a miss reads from the store, or makes a folio of zeros.
+//! The way into the cache: a miss reads from the store, or makes a new folio.
 
 use super::{
     counters::{add, subtract},
     file::{indices, overlap, Io},
-    Cache, MAX_RUN, PAGE,
+    Cache, END, MAX_RUN,
 };
-use crate::linux::mm::{checkpoint, Effort, Folio, FolioBatch, LockedFolio, Slot, Wait};
+use crate::linux::mm::{Contents, Effort, Folio, FolioBatch, LockedFolio, Slot, Wait};
 use core::ops::Range;
 use kernel::prelude::*;
-
-/// Who asks for a page.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Access {
-    /// A write, or an allocation: it may reach past the end of the file.
-    Write,
-    /// A page fault: it may not.
-    Fault,
-}
 
 /// What a file has at an index.
 pub(super) enum Page {
@@ -37,45 +28,18 @@ impl Cache {
         }
     }
 
-    /// Locks the folio at the start of `wanted`, and fills a hole there first.
-    pub(super) fn lock_page(&self, wanted: Range<u64>, access: Access) -> Result<LockedFolio> {
-        loop {
-            let folio = match self.file.find(wanted.start) {
-                Some(folio) => folio,
-                None => self.fill(wanted.clone(), access)?,
-            };
-            let folio = folio.lock();
-            if self.file.mapping.holds(&folio) {
-                return Ok(folio);
-            }
-            drop(folio);
-            checkpoint()?;
-        }
-    }
-
-    fn fill(&self, wanted: Range<u64>, access: Access) -> Result<Folio> {
-        let mut io = self.file.io.lock();
-        let index = wanted.start;
-        let effort = match access {
-            Access::Write => Effort::Patient,
-            Access::Fault if index >= self.size().div_ceil(PAGE) => return Err(ENXIO),
-            Access::Fault => Effort::Insistent,
-        };
-        let hole_end = match self.read_in(&mut io, wanted, effort)? {
-            Page::Data(folio) => return Ok(folio),
-            Page::Hole(end) => end,
-        };
-        let order = self.pool.common.order;
-        if order != 0 && index % (1 << order) == 0 && hole_end - index >= 1 << order {
-            if let Ok(folio) = self.add_zeros(index, order, Effort::Light) {
-                return Ok(folio);
-            }
-        }
-        self.add_zeros(index, 0, effort)
-    }
-
-    /// As [`look_up`](Self::look_up), under the I/O lock.
+    /// As [`look_up`](Self::look_up), under the I/O lock. A miss that follows on from an earlier
+    /// one reads further.
     pub(super) fn read_in(&self, io: &mut Io, wanted: Range<u64>, effort: Effort) -> Result<Page> {
+        let ahead = END.min(wanted.start + io.streams.expected(wanted.start));
+        match self.read_run(io, wanted.start..wanted.end.max(ahead), effort)? {
+            Page::Hole(end) => Ok(Page::Hole(end.min(wanted.end))),
+            data => Ok(data),
+        }
+    }
+
+    /// What is at the start of `wanted`. A miss reads nothing outside that.
+    pub(super) fn read_run(&self, io: &mut Io, wanted: Range<u64>, effort: Effort) -> Result<Page> {
         let index = wanted.start;
         let mut end = wanted.end.min(index + MAX_RUN as u64);
         // From here on folios can only leave, and one that leaves is clean.
@@ -83,20 +47,19 @@ impl Cache {
             return Ok(Page::Data(folio));
         }
         if end > index + 1 {
-            self.file.survey(index + 1..end, |folio| {
-                end = folio.start.max(index + 1);
-                false
-            });
+            let next = self.file.first_folio(index + 1..end, |_| true);
+            end = next.map_or(end, |folio| folio.start.max(index + 1));
         }
         match (io.find(index..end)?, &mut io.store) {
             (Some(run), Some(store)) if run.start == index => {
                 let mut batch = FolioBatch::new();
-                batch.push(self.pool.new_folio(0, effort)?);
+                batch.push(self.pool.new_folio(0, Contents::Zeros, effort)?);
                 (index + 1..run.end.min(end))
-                    .map_while(|_| self.pool.new_folio(0, Effort::Light).ok())
+                    .map_while(|_| self.pool.new_folio(0, Contents::Zeros, Effort::Light).ok())
                     .for_each(|folio| batch.push(folio));
                 let folios = batch.lock(Wait::Block, |_| true, |_| true);
-                store.read(index, folios)?;
+                self.file.transfer(|| store.read(index, folios))?;
+                io.streams.note(index..index + folios.len() as u64);
                 self.insert_read(index, folios, effort).map(Page::Data)
             }
             (run, _) => Ok(Page::Hole(run.map_or(end, |run| run.start))),
@@ -107,10 +70,12 @@ impl Cache {
     fn insert_read(&self, index: u64, folios: &[LockedFolio], effort: Effort) -> Result<Folio> {
         add(&self.pool.counters().reads, folios.len() as u64);
         let (first, ahead) = folios.split_first().ok_or(EIO)?;
-        first.mark_stored();
+        for folio in folios {
+            folio.mark_written();
+            folio.mark_stored();
+        }
         self.insert(first, index, effort)?;
         for (folio, index) in ahead.iter().zip(index + 1..) {
-            folio.mark_stored();
             if self.insert(folio, index, Effort::Light).is_err() {
                 break;
             }
@@ -118,18 +83,33 @@ impl Cache {
         Ok(Folio::clone(first))
     }
 
-    fn add_zeros(&self, index: u64, order: u32, effort: Effort) -> Result<Folio> {
-        self.file.charge(1 << order)?;
-        let added = self.pool.new_folio(order, effort).and_then(|folio| {
-            let folio = folio.lock();
-            self.insert(&folio, index, effort)?;
-            Ok(folio.unlock())
-        });
-        added.inspect_err(|_| self.file.uncharge(1 << order))
+    /// Has `add` put a folio at the start of `hole`: a large one if it fits and is easily had.
+    #[inline]
+    pub(super) fn in_largest_folio<R>(
+        &self,
+        hole: Range<u64>,
+        mut add: impl FnMut(u32, Effort) -> Result<R>,
+    ) -> Result<R> {
+        let order = self.pool.common.order;
+        if order != 0 && hole.start % (1 << order) == 0 && hole.end - hole.start >= 1 << order {
+            if let Ok(added) = add(order, Effort::Light) {
+                return Ok(added);
+            }
+        }
+        add(0, Effort::Patient)
     }
 
-    /// Puts a new folio where there is nothing but shadows.
-    fn insert(&self, folio: &LockedFolio, index: u64, effort: Effort) -> Result {
+    /// Puts a folio of zeros in a hole, under the I/O lock.
+    pub(super) fn add_zeros(&self, index: u64, order: u32, effort: Effort) -> Result<LockedFolio> {
+        self.file.charge(1 << order, || {
+            let folio = self.pool.new_folio(order, Contents::Zeros, effort)?.lock();
+            self.insert(&folio, index, effort)?;
+            Ok(folio)
+        })
+    }
+
+    /// Puts a new folio where there is nothing but shadows, under the I/O lock.
+    pub(super) fn insert(&self, folio: &LockedFolio, index: u64, effort: Effort) -> Result {
         self.pool.common.may_allocate()?;
         let (file, counters) = (&self.file, self.pool.counters());
         let shadows = self.pool.persist(effort, |effort| {
@@ -148,6 +128,10 @@ impl Cache {
                 Ok(shadows)
             })?)
         })?;
+        file.mapping.count(folio);
+        if file.is_listed() {
+            file.mapping.list(folio);
+        }
         add(&counters.pages, folio.pages());
         add(&counters.refaults, shadows);
         subtract(&counters.shadows, shadows);

@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reads, writes and page faults.
+//! Reads and writes.
 
-use super::{
-    fill::{Access, Page},
-    touched, Cache, MAX_SIZE, PAGE,
-};
-use crate::linux::mm::{checkpoint, Folio, LockedFolio, Mapping};
+use super::{counters::add, fill::Page, touched, Cache, MAX_SIZE, PAGE};
+use crate::linux::mm::{checkpoint, Contents, Effort, Folio, LockedFolio, Mapping, Wait};
 use core::ops::Range;
 use kernel::{
     iov::{IovIterDest, IovIterSource},
@@ -31,10 +28,13 @@ fn transfer(
     Ok((at - bytes.start) as usize)
 }
 
-/// The part of `folio` that holds the start of `bytes` of its file.
-fn within(folio: &Folio, bytes: &Range<u64>) -> Range<usize> {
+/// The part of `folio` that holds the start of `bytes` of its file, as far as its memory is sound.
+fn within(folio: &Folio, bytes: &Range<u64>) -> Result<Range<usize>> {
     let start = folio.position();
-    (bytes.start - start) as usize..folio.size().min((bytes.end - start) as usize)
+    let part = (bytes.start - start) as usize..folio.size().min((bytes.end - start) as usize);
+    Some(folio.before_poison(part))
+        .filter(|part| !part.is_empty())
+        .ok_or(EIO)
 }
 
 impl Cache {
@@ -53,7 +53,7 @@ impl Cache {
             let copied = match page {
                 Page::Data(folio) => {
                     folio.touch();
-                    folio.copy_to(within(&folio, &bytes), to)
+                    folio.copy_to(within(&folio, &bytes)?, to)
                 }
                 Page::Hole(end) => {
                     Mapping::copy_zeros((bytes.end.min(end * PAGE) - bytes.start) as usize, to)
@@ -68,7 +68,7 @@ impl Cache {
 
     /// Writes `from` at `position`, grows the file over it, and returns how much it wrote.
     ///
-    /// An error after the first byte makes a short write.
+    /// An error after the first byte makes a short write. Only the pages written take space.
     pub fn write(&self, position: u64, from: &mut IovIterSource<'_>) -> Result<usize> {
         if from.is_empty() {
             return Ok(0);
@@ -80,56 +80,100 @@ impl Cache {
             self.zero_past_end();
         }
         let end = position.saturating_add(from.len() as u64).min(MAX_SIZE);
+        let large = PAGE << self.pool.common.order;
         transfer(position..end, |bytes| {
-            self.pool.clock.balance()?;
-            let folio = self.lock_page(touched(&bytes), Access::Write)?;
-            let part = within(&folio, &bytes);
-            let copied = folio.copy_from(part.clone(), from);
-            if copied == 0 {
-                // The source may be a mapping of this very folio, so fault without its lock.
-                drop(folio);
-                let readable = Mapping::fault_in(part.len(), from);
-                return if readable { Ok(Some(0)) } else { Err(EFAULT) };
+            self.pool.clock.balance(Wait::Block)?;
+            let length = (bytes.end - bytes.start).min(large) as usize;
+            if large != PAGE && bytes.start % large < PAGE {
+                // A large folio is made only if all its pages can be copied at once.
+                Mapping::fault_in(length, from);
             }
-            self.dirty(&folio);
-            // Still under the folio lock, since writeback zeroes what lies past the end.
-            let end = bytes.start + copied as u64;
-            if end > self.size() {
-                self.file.mapping.set_size(end);
+            match self.write_some(&bytes, from) {
+                // The source may be a mapping of this very page, so fault without its lock.
+                Err(EFAULT) if Mapping::fault_in(length, from) => Ok(Some(0)),
+                written => written.map(Some),
             }
-            Ok(Some(copied))
         })
     }
 
-    /// The folio to map at `index`, locked so that a truncation waits until it is mapped.
+    /// Writes to the folio at the start of `bytes`, or nothing if that has just left.
     ///
-    /// Fails with `ENXIO` past the end of the file. Map it for writing only after
-    /// [`make_writable`](Self::make_writable).
-    pub fn fault(&self, index: u64) -> Result<LockedFolio> {
-        let inside = || index < self.size().div_ceil(PAGE);
-        if !inside() {
-            return Err(ENXIO);
-        }
-        let folio = self.lock_page(index..index + 1, Access::Fault)?;
-        if !inside() {
-            return Err(ENXIO);
-        }
-        Ok(folio)
-    }
-
-    /// Locks and dirties a folio that is about to be written through a mapping at `index`.
-    ///
-    /// Returns `None` if it has left the file, and the fault must start again.
-    pub fn make_writable(&self, folio: Folio, index: u64) -> Result<Option<LockedFolio>> {
-        self.pool.clock.balance()?;
+    /// Fails with `EFAULT` if the first byte of `from` is not in memory.
+    fn write_some(&self, bytes: &Range<u64>, from: &mut IovIterSource<'_>) -> Result<usize> {
+        let folio = match self.file.find(bytes.start / PAGE) {
+            Some(folio) => folio,
+            None => {
+                let mut io = self.file.io.lock();
+                let mut wanted = touched(bytes);
+                if io.store.is_none() {
+                    wanted.end = wanted.end.min(wanted.start + (1 << self.pool.common.order));
+                }
+                match self.read_in(&mut io, wanted.clone(), Effort::Patient)? {
+                    Page::Data(folio) => folio,
+                    Page::Hole(end) => {
+                        return self.in_largest_folio(wanted.start..end, |order, effort| {
+                            self.write_new(bytes, order, effort, from)
+                        });
+                    }
+                }
+            }
+        };
         let folio = folio.lock();
-        if !self.file.mapping.holds(&folio) || index >= self.size().div_ceil(PAGE) {
-            return Ok(None);
+        if !self.file.mapping.holds(&folio) {
+            return Ok(0);
         }
-        self.dirty(&folio);
-        Ok(Some(folio))
+        match folio.copy_from(within(&folio, bytes)?, from) {
+            0 => Err(EFAULT),
+            copied => {
+                self.wrote(&folio, bytes.start + copied as u64);
+                Ok(copied)
+            }
+        }
     }
 
+    /// Writes to a new folio, which enters the file only once each of its pages has data.
+    fn write_new(
+        &self,
+        bytes: &Range<u64>,
+        order: u32,
+        effort: Effort,
+        from: &mut IovIterSource<'_>,
+    ) -> Result<usize> {
+        let (index, offset) = (bytes.start / PAGE, (bytes.start % PAGE) as usize);
+        self.file.charge(1 << order, || {
+            let folio = self.pool.new_folio(order, Contents::Stale, effort)?.lock();
+            let part = offset..(bytes.end - index * PAGE) as usize;
+            let copied = folio.fill_from(part, from, |copied| {
+                if copied == 0 || offset + copied <= folio.size() - PAGE as usize {
+                    return Err(EFAULT);
+                }
+                self.insert(&folio, index, effort)
+            })?;
+            self.wrote(&folio, bytes.start + copied as u64);
+            Ok(copied)
+        })
+    }
+
+    #[inline]
+    fn wrote(&self, folio: &LockedFolio, end: u64) {
+        self.change(folio);
+        // Still under the folio lock, since writeback zeroes what lies past the end.
+        if end > self.size() {
+            self.file.mapping.set_size(end);
+        }
+    }
+
+    /// Notes that a user has written to a folio, or is about to.
+    #[inline]
+    pub(super) fn change(&self, folio: &LockedFolio) {
+        if self.has_backing() {
+            add(&self.file.changes, 1);
+        }
+        folio.mark_written();
+        self.dirty(folio);
+    }
+
+    #[inline]
     pub(super) fn dirty(&self, folio: &LockedFolio) {
         if folio.mark_dirty() {
             self.pool.clock.owe(folio.pages());

@@ -12,24 +12,31 @@
 //!
 //! # Locks, outermost first
 //!
-//! 1. The pool's cleaning hand.
-//! 2. A file's I/O lock. It serialises all that adds folios or touches the store, and whoever waits
+//! 1. The backing's leave to write. Whoever keeps the backing from freezing may need any of the
+//!    others, in a page fault, so none of them is held while waiting for it to thaw.
+//! 2. The pool's cleaning hand.
+//! 3. A file's I/O lock. It serialises all that adds folios or touches the store, and whoever waits
 //!    for a folio while holding another has it. A hit needs only RCU, and reclaim never takes it.
-//! 3. Folio locks. Reclaim, under the pool's evicting hand, only tries them.
-//! 4. A file's tree lock.
+//! 4. Folio locks. Reclaim, under the pool's evicting hand, only tries them.
+//! 5. A file's tree lock.
+//! 6. The lock of its XArray.
 
 #![forbid(unsafe_code)]
 
+mod allocate;
 mod common;
 mod counters;
+mod fault;
 mod file;
 mod fill;
 mod io;
 mod pool;
+mod readahead;
 mod reclaim;
 mod removal;
 mod resize;
 mod seek;
+mod split;
 mod store;
 mod writeback;
 
@@ -43,16 +50,16 @@ use crate::pipeline::Policy;
 use core::ops::Range;
 use file::File;
 use kernel::{
-    page::{PAGE_SHIFT, PAGE_SIZE},
+    page::PAGE_SIZE,
     prelude::*,
     sync::{atomic::Relaxed, Arc},
 };
 
-/// The size that no file may pass: the most whole pages that fit in an `loff_t`.
-pub const MAX_SIZE: u64 = i64::MAX as u64 & !(PAGE - 1);
+/// The size that no file may pass: the largest `loff_t`.
+pub const MAX_SIZE: u64 = i64::MAX as u64;
 
 /// One past the last index of the largest file. Far from `u64::MAX`, so no index wraps.
-pub const END: u64 = MAX_SIZE >> PAGE_SHIFT;
+pub const END: u64 = MAX_SIZE.div_ceil(PAGE);
 
 /// The bytes at one index.
 pub const PAGE: u64 = PAGE_SIZE as u64;
@@ -60,7 +67,8 @@ pub const PAGE: u64 = PAGE_SIZE as u64;
 /// The data of one file. Dropping it frees everything.
 ///
 /// Any calls may race. For a size that makes sense, the caller serialises those that change it
-/// ([`write`](Self::write), [`truncate`](Self::truncate)), as the inode lock does.
+/// ([`write`](Self::write), [`truncate`](Self::truncate)) and those that allocate, as the inode lock
+/// does.
 pub struct Cache {
     pool: Arc<Pool>,
     file: Arc<File>,
@@ -86,7 +94,12 @@ impl Cache {
         self.file.used.load(Relaxed)
     }
 
-    /// The folio at `index`, if it is in memory. Takes no lock.
+    /// Whether its pages can be written to a store, and evicted.
+    pub fn has_backing(&self) -> bool {
+        self.pool.common.backing.is_some()
+    }
+
+    /// The folio at `index`, if it is in memory. Takes no lock, unless that folio is just leaving.
     pub fn find(&self, index: u64) -> Option<Folio> {
         self.file.find(index)
     }

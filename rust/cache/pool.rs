@@ -9,7 +9,7 @@ use super::{
     store::Backing,
     END,
 };
-use crate::linux::mm::{Effort, Folio, Shrinker};
+use crate::linux::mm::{Contents, Effort, Folio, Shrinker};
 use kernel::{
     prelude::*,
     sync::{atomic::Relaxed, Arc},
@@ -100,11 +100,16 @@ impl Pool {
         self.common.fail_in.xchg(nth, Relaxed)
     }
 
-    /// Allocates a folio of zeros, which pressure on its cgroup can evict.
-    pub(super) fn new_folio(&self, order: u32, effort: Effort) -> Result<Folio> {
+    /// Allocates a folio that pressure on its cgroup can evict.
+    pub(super) fn new_folio(
+        &self,
+        order: u32,
+        contents: Contents,
+        effort: Effort,
+    ) -> Result<Folio> {
         self.common.may_allocate()?;
         self.persist(effort, |effort| {
-            let folio = Folio::zeroed(order, effort)?;
+            let folio = Folio::new(order, contents, effort)?;
             if let Some(shrinker) = &self.shrinker {
                 shrinker.watch(&folio, effort)?;
             }

@@ -13,7 +13,7 @@ use super::{
     END,
 };
 use crate::{
-    linux::mm::{reschedule, Cgroup, Reclaim, Scan},
+    linux::mm::{reschedule, Cgroup, Reclaim, Scan, Wait},
     MapleTree,
 };
 use core::ops::Range;
@@ -140,16 +140,28 @@ impl Clock {
     /// Cleans pages in return for those dirtied. Called with no folio or I/O lock held.
     ///
     /// If the store fails, writers go on until the pool has half of memory, then get its error.
-    pub(super) fn balance(&self) -> Result {
+    /// `wait` says what to do if the backing is frozen.
+    #[inline]
+    pub(super) fn balance(&self, wait: Wait) -> Result {
         if self.debt.load(Relaxed) < CREDIT {
             return Ok(());
         }
+        self.settle(wait)
+    }
+
+    fn settle(&self, wait: Wait) -> Result {
         let memory = Cgroup::current(&rcu::read_lock()).pages().max(1);
         let pages = self.common.counters.pages.load(Relaxed);
         if pages <= memory / DIRTY_SHARE {
             self.debt.store(0, Relaxed);
             return Ok(());
         }
+        let clean = || self.clean(pages, memory);
+        self.common.with_write_access(wait, clean).unwrap_or(Ok(()))
+    }
+
+    /// Moves the cleaning hand as far as the debt asks, for a pool of `pages` in that much `memory`.
+    fn clean(&self, pages: u64, memory: u64) -> Result {
         let mut hand = self.cleaner.lock();
         let debt = self.debt.xchg(0, Relaxed);
         let steps = (debt * DIRTY_SHARE)
@@ -197,11 +209,17 @@ impl Reclaim for Clock {
     }
 
     fn launder(&self) {
-        for _ in 0..self.count().div_ceil(STRIDE) {
+        let stride = || {
             self.sweep(&mut self.cleaner.lock(), STRIDE, |file, rest, steps| {
                 // A folio that fails stays dirty, and `fsync` will report it.
                 Some(file.write_batch(rest, steps).0)
             });
+        };
+        for _ in 0..self.count().div_ceil(STRIDE) {
+            // Suspending freezes file systems, and then waits for this worker.
+            if self.common.with_write_access(Wait::Skip, stride).is_none() {
+                break;
+            }
         }
     }
 }

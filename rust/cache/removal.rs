@@ -138,6 +138,14 @@ impl Index for Pass<'_> {
         add(&file.common.counters.lock_acquisitions, 1);
         let mut tree = file.tree.lock();
         let (mut tally, unstored) = self.claim(policy.claim);
+        let gone = self
+            .batch
+            .locked()
+            .iter()
+            .filter(|folio| !file.mapping.holds(folio));
+        if file.is_listed() {
+            gone.clone().for_each(|folio| file.mapping.unlist(folio));
+        }
         if policy.claim == Claim::Always && !found.ragged {
             tally.shadows = self.drain(&mut tree);
         } else if prunes || !policy.leaves_shadows {
@@ -150,6 +158,7 @@ impl Index for Pass<'_> {
         file.set_resident(file.resident() - tally.pages);
         drop(tree);
 
+        file.mapping.uncount(gone);
         self.account(tally, unstored);
         tally
     }

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Truncation, holes and allocation: what lies around the pipeline, at the edges and in the store.
+//! Truncation and holes: what lies around the pipeline, at the edges and in the store.
 
 use super::{
     file::{File, Io},
-    fill::{Access, Page},
-    touched, Cache, END, MAX_SIZE, PAGE,
+    fill::Page,
+    Cache, END, MAX_SIZE, PAGE,
 };
 use crate::{
-    linux::mm::{checkpoint, reschedule, Effort, Folio},
+    linux::mm::{reschedule, Effort, Folio},
     pipeline::Policy,
 };
 use core::{mem, ops::Range};
@@ -29,69 +29,48 @@ impl Cache {
             mapping.set_size(size);
             return Ok(());
         }
-        let gone = size.div_ceil(PAGE)..END;
-        let mut io = self.file.io.lock();
-        let cut = self.begin_cut(&mut io, size..MAX_SIZE)?;
-        mapping.set_size(size);
-        mapping.unmap_with_copies(gone.clone());
-        self.finish_cut(cut);
-        // A fault that had a folio locked may have made a private copy since.
-        mapping.unmap_with_copies(gone);
-        Ok(())
+        let shrink = |io: &mut Io| {
+            let cut = self.begin_cut(io, size..END * PAGE)?;
+            let gone = size.div_ceil(PAGE)..END;
+            mapping.set_size(size);
+            mapping.unmap_with_copies(gone.clone());
+            self.finish_cut(cut);
+            // A fault that had a folio locked may have made a private copy since.
+            mapping.unmap_with_copies(gone);
+            Ok(())
+        };
+        match size {
+            // The store is only dropped, so a frozen backing does not hold this up.
+            0 => shrink(&mut self.file.io.lock()),
+            _ => self.file.changing(shrink),
+        }
     }
 
-    /// Makes `bytes` read as zeros, and frees the folios that lie wholly inside. Private copies
+    /// Makes `bytes` read as zeros, and frees the pages that lie wholly inside. Private copies
     /// stay, and so does the size.
     ///
     /// It can fail only as [`truncate`](Self::truncate) can.
     pub fn punch_hole(&self, bytes: Range<u64>) -> Result {
-        let bytes = bytes.start..bytes.end.min(MAX_SIZE);
+        let bytes = bytes.start..bytes.end.min(END * PAGE);
         if bytes.is_empty() {
             return Ok(());
         }
-        let mut io = self.file.io.lock();
-        let cut = self.begin_cut(&mut io, bytes)?;
-        // Only to save the pipeline from unmapping one folio at a time.
-        self.file.mapping.unmap(cut.whole.clone());
-        self.finish_cut(cut);
-        Ok(())
-    }
-
-    /// Takes the space for `bytes`, so that writing there cannot run out of it. The size stays.
-    ///
-    /// After an error the pages so far stay allocated.
-    pub fn allocate(&self, bytes: Range<u64>) -> Result {
-        if bytes.end > MAX_SIZE {
-            return Err(EFBIG);
-        }
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let Range { mut start, end } = touched(&bytes);
-        if end - start > self.pool.config().limit {
-            return Err(ENOSPC);
-        }
-        while start < end {
-            checkpoint()?;
-            self.pool.clock.balance()?;
-            let folio = self.lock_page(start..end, Access::Write)?;
-            // Eviction would give back the space of a clean folio that is not stored.
-            if !folio.is_stored() {
-                self.dirty(&folio);
-            }
-            start = folio.indices().end;
-        }
-        Ok(())
+        self.file.changing(|io| {
+            let cut = self.begin_cut(io, bytes)?;
+            // Only to save the pipeline from unmapping one folio at a time.
+            self.file.mapping.unmap(cut.whole.clone());
+            self.finish_cut(cut);
+            Ok(())
+        })
     }
 
     /// Before the file grows, wipes what a mapping has written past its end.
     pub(super) fn zero_past_end(&self) {
         let size = self.size();
         if size % PAGE != 0 {
-            // Writeback has done it for a folio that is clean or evicted.
-            // It marks a folio clean before that, so only the lock tells that it has finished.
+            // Writeback has done it for an evicted folio. The lock waits for one that it is at.
             let folio = self.file.find(size / PAGE).map(Folio::lock);
-            if let Some(folio) = folio.filter(|folio| folio.is_dirty()) {
+            if let Some(folio) = folio.filter(|folio| !folio.is_poisoned()) {
                 folio.zero(size..size.next_multiple_of(PAGE));
             }
         }
@@ -101,6 +80,14 @@ impl Cache {
     ///
     /// The store is cleared first. The other way round, a failure would bring older data back.
     fn begin_cut(&self, io: &mut Io, bytes: Range<u64>) -> Result<Cut> {
+        self.split_around(bytes.start.div_ceil(PAGE)..bytes.end / PAGE);
+        let cut = self.plan_cut(io, bytes)?;
+        self.file.discard_stored(io, cut.whole.clone())?;
+        Ok(cut)
+    }
+
+    /// Finds the folios that `bytes` covers only in part.
+    pub(super) fn plan_cut(&self, io: &mut Io, bytes: Range<u64>) -> Result<Cut> {
         let edges = [
             self.folio_across(io, bytes.start)?,
             self.folio_across(io, bytes.end)?,
@@ -109,7 +96,6 @@ impl Cache {
             .as_ref()
             .map_or(bytes.start.div_ceil(PAGE), |f| f.indices().end);
         let end = edges[1].as_ref().map_or(bytes.end / PAGE, Folio::index);
-        self.file.discard_stored(io, start..end)?;
         Ok(Cut {
             bytes,
             whole: start..end,
@@ -118,6 +104,12 @@ impl Cache {
     }
 
     fn finish_cut(&self, cut: Cut) {
+        let whole = self.zero_edges(cut);
+        self.file.remove(whole, Policy::DISCARD);
+    }
+
+    /// Zeroes the ends of a cut, and returns the indices between them.
+    pub(super) fn zero_edges(&self, cut: Cut) -> Range<u64> {
         for folio in cut.edges.into_iter().flatten() {
             let folio = folio.lock();
             if folio.pages() > 1 && folio.is_mapped() {
@@ -129,7 +121,7 @@ impl Cache {
                 self.dirty(&folio);
             }
         }
-        self.file.remove(cut.whole, Policy::DISCARD);
+        cut.whole
     }
 
     /// The folio that has bytes on both sides of `position`, read back if it was evicted.
@@ -137,7 +129,7 @@ impl Cache {
         let index = position / PAGE;
         if position % PAGE != 0 {
             return Ok(
-                match self.read_in(io, index..index + 1, Effort::Insistent)? {
+                match self.read_run(io, index..index + 1, Effort::Insistent)? {
                     Page::Data(folio) => Some(folio),
                     Page::Hole(_) => None,
                 },
@@ -151,10 +143,10 @@ impl Cache {
 }
 
 /// A range of bytes on its way out.
-struct Cut {
+pub(super) struct Cut {
     bytes: Range<u64>,
     /// The indices that go entirely.
-    whole: Range<u64>,
+    pub(super) whole: Range<u64>,
     /// The folios at the ends, which stay, partly zeroed. These references keep them from eviction.
     edges: [Option<Folio>; 2],
 }
@@ -167,7 +159,7 @@ impl File {
     }
 
     /// Clears `indices` in the store, and gives back their space.
-    fn discard_stored(&self, io: &mut Io, indices: Range<u64>) -> Result {
+    pub(super) fn discard_stored(&self, io: &mut Io, indices: Range<u64>) -> Result {
         if indices == (0..END) {
             self.close_store(io);
             return Ok(());

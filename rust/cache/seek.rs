@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Where a file has data: in a folio or in its store. Shadows do not count, since they come and go.
+//! Where a file has data: in a folio or in its store. Shadows do not count, since they come and go,
+//! and neither does a folio that is only allocated.
 
 use super::{Cache, PAGE};
-use crate::linux::mm::checkpoint;
+use crate::linux::mm::{checkpoint, Seen};
 use kernel::prelude::*;
 
 impl Cache {
@@ -17,15 +18,9 @@ impl Cache {
             return Err(ENXIO);
         }
         let (start, end) = (position / PAGE, size.div_ceil(PAGE));
-        let mut data = io.find(start..end)?.map_or(end, |run| run.start);
-        let mut from = Some(start);
-        while let Some(start) = from.filter(|&start| start < data) {
-            checkpoint()?;
-            from = self.file.survey(start..data, |folio| {
-                data = folio.start;
-                false
-            });
-        }
+        let stored = io.find(start..end)?.map_or(end, |run| run.start);
+        let cached = self.file.first_folio(start..stored, Seen::is_written);
+        let data = cached.map_or(stored, |folio| folio.start);
         if data == end {
             return Err(ENXIO);
         }
@@ -45,10 +40,10 @@ impl Cache {
         while hole < end {
             checkpoint()?;
             let before = hole;
-            self.file.survey(hole..end, |folio| {
-                let adjoins = folio.start <= hole;
+            self.file.survey(hole..end, |indices, folio| {
+                let adjoins = indices.start <= hole && folio.is_written();
                 if adjoins {
-                    hole = folio.end;
+                    hole = indices.end;
                 }
                 adjoins
             });

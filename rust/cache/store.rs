@@ -13,6 +13,14 @@ pub const MAX_RUN: usize = FolioBatch::CAPACITY;
 pub trait Backing: Send + Sync {
     /// Makes an empty store, when a file is first written back.
     fn create(&self) -> Result<KBox<dyn Store>>;
+
+    /// Runs `job`, in which alone stores are made and changed. The cache holds none of its locks.
+    ///
+    /// A backing that can be frozen keeps that from happening meanwhile. If it is frozen already,
+    /// it waits if it `may_wait`, and otherwise returns without running `job`.
+    fn with_write_access(&self, _may_wait: bool, job: &mut dyn FnMut()) {
+        job();
+    }
 }
 
 /// A sparse array of pages: the record of what one file has written back.
@@ -30,4 +38,9 @@ pub trait Store: Send {
 
     /// Forgets the pages at `indices`.
     fn discard(&mut self, indices: Range<u64>) -> Result;
+
+    /// Makes the pages that it has at `indices` read as zeros, and goes on having them.
+    fn zero(&mut self, _indices: Range<u64>) -> Result {
+        Err(EOPNOTSUPP)
+    }
 }

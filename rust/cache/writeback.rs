@@ -33,7 +33,9 @@ impl File {
         let mut result = Ok(());
         while !window.is_empty() {
             checkpoint()?;
-            let (found, written) = self.write_batch(&window, Config::MAX_BATCH);
+            let batch = || self.write_batch(&window, Config::MAX_BATCH);
+            let batch = self.common.with_write_access(Wait::Block, batch);
+            let (found, written) = batch.ok_or(EIO)?;
             window.start = found.span.end;
             result = result.and(written);
         }
@@ -41,6 +43,8 @@ impl File {
     }
 
     /// Writes the dirty folios among the first `limit` entries of `window`.
+    ///
+    /// The caller has the backing's leave to write.
     pub(super) fn write_batch(&self, window: &Range<u64>, limit: u64) -> (Found, Result) {
         let mut io = self.io.lock();
         let mut batch = FolioBatch::new();
@@ -48,7 +52,8 @@ impl File {
         let dirty = batch.lock(Wait::Block, Folio::is_dirty, |folio| {
             self.mapping.holds(folio)
         });
-        let runs = dirty.chunk_by(|a, b| a.indices().end == b.index());
+        let runs = dirty
+            .chunk_by(|a, b| a.indices().end == b.index() && a.is_poisoned() == b.is_poisoned());
         let results = runs.map(|run| self.write_run(&mut io, run));
         (found, results.fold(Ok(()), Result::and))
     }
@@ -57,6 +62,9 @@ impl File {
         let (Some(backing), Some(first)) = (&self.common.backing, run.first()) else {
             return Ok(());
         };
+        if first.is_poisoned() {
+            return Err(EIO);
+        }
         let store = match &mut io.store {
             Some(store) => store,
             none => none.insert(backing.create()?),
@@ -67,7 +75,7 @@ impl File {
             // is read only now that no mapping can write, since the file may be growing.
             folio.zero(self.mapping.size()..u64::MAX);
         }
-        let written = store.write(first.index(), run);
+        let written = self.transfer(|| store.write(first.index(), run));
         for folio in run {
             if written.is_ok() {
                 add(&self.common.counters.writes, folio.pages());

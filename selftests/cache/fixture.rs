@@ -138,6 +138,15 @@ impl Store for MemoryStore {
         self.mark(indices, false);
         Ok(())
     }
+
+    fn zero(&mut self, indices: Range<u64>) -> Result {
+        let length = ((indices.end - indices.start) * PAGE) as usize;
+        self.bytes(indices.start)?
+            .get_mut(..length)
+            .ok_or(EFBIG)?
+            .fill(0);
+        Ok(())
+    }
 }
 
 struct Memory(Arc<AtomicBool>);

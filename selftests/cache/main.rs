@@ -174,7 +174,7 @@ mod tests {
     }
 
     #[test]
-    fn a_large_folio_that_is_cut_stays_with_the_part_zeroed() -> Result {
+    fn a_large_folio_that_is_pinned_stays_with_the_part_zeroed() -> Result {
         let cache = Fixture::new(
             Config {
                 order: 3,
@@ -184,16 +184,39 @@ mod tests {
         )?;
         assert_eq!(cache.find(11).map(|folio| folio.indices()), Some(8..16));
         cache.write_back(0..END)?;
+        let pins = [0, 16, 24].map(|index| cache.find(index));
         cache.punch_hole(6 * PAGE..17 * PAGE)?;
         assert!(cache.find(7).is_some() && cache.find(8).is_none() && cache.find(16).is_some());
         assert_eq!(cache.invalidate_hard(25..27), Err(EBUSY));
         cache.truncate(26 * PAGE + 1)?;
         cache.truncate(32 * PAGE)?;
+        drop(pins);
         assert_eq!(cache.census(), [24, 0, 24]);
         assert_eq!(cache.swap_out(0..END)?, 24);
         assert!(cache.holds(0..6 * PAGE, 1)? && cache.holds(6 * PAGE..17 * PAGE, 0)?);
         assert!(cache.holds(17 * PAGE..26 * PAGE + 1, 1)?);
         assert!(cache.holds(26 * PAGE + 1..32 * PAGE, 0)?);
+        Ok(())
+    }
+
+    #[test]
+    fn a_large_folio_that_is_cut_is_split_if_there_is_memory() -> Result {
+        let config = Config {
+            order: 3,
+            ..Config::default()
+        };
+        for failing in 0..=8 {
+            let cache = Fixture::new(config, 16)?;
+            cache.write_back(0..8)?;
+            cache.pool.fail_allocation(failing);
+            cache.punch_hole(0..2 * PAGE + 1)?;
+            cache.truncate(13 * PAGE)?;
+            let pages = if failing == 0 { 11 } else { 13 };
+            assert_eq!(cache.census(), [pages, 0, pages]);
+            assert_eq!(cache.swap_out(0..END)?, pages);
+            assert!(cache.holds(0..2 * PAGE + 1, 0)?);
+            assert!(cache.holds(2 * PAGE + 1..13 * PAGE, 1)?);
+        }
         Ok(())
     }
 
@@ -301,6 +324,8 @@ mod tests {
         assert_eq!(cache.holds(10 * PAGE..11 * PAGE, 1), Err(EIO));
         assert_eq!(cache.truncate(5 * PAGE), Err(EIO));
         assert_eq!(cache.punch_hole(0..35 * PAGE), Err(EIO));
+        assert_eq!(cache.zero_range(0..45 * PAGE), Err(EIO));
+        assert_eq!(cache.used(), 40);
         cache.break_store(false);
         assert_eq!(cache.swap_out(0..END)?, 20);
         assert!(cache.holds(0..40 * PAGE, 1)?);
@@ -377,10 +402,18 @@ mod tests {
         let allocate = each_allocation(
             |cache| cache.allocate(38 * PAGE..42 * PAGE),
             |cache, done| {
-                Ok(cache.holds(0..40 * PAGE, 1)? && done.is_some() == (cache.used() == 42))
+                Ok(cache.holds(0..40 * PAGE, 1)? && cache.used() == done.map_or(40, |()| 42))
             },
         );
         assert_eq!(allocate, Ok(4));
+        let zero = each_allocation(
+            |cache| cache.zero_range(12 * PAGE + 1..42 * PAGE),
+            |cache, done| match done {
+                Some(()) => Ok(cache.holds(12 * PAGE + 1..40 * PAGE, 0)? && cache.used() == 42),
+                None => intact(cache),
+            },
+        );
+        assert_eq!(zero, Ok(6));
         // Only to cut an evicted page does a hole need memory.
         let hole = 12 * PAGE + 1..25 * PAGE + 1;
         let punch = each_allocation(

@@ -79,6 +79,8 @@ pub(crate) fn fault_during_truncation() -> Result<[bool; 2]> {
     if cut.pages() != 2 {
         return Err(ENOMEM);
     }
+    // It has to stay whole.
+    cache.pool.fail_allocation(1);
     beside(
         || cache.truncate(PAGE),
         |wait| {

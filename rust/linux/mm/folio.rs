@@ -3,7 +3,7 @@
 //! References to folios, and the folio lock.
 //!
 //! These folios are kernel memory, charged to the allocating cgroup, and on no LRU list: the
-//! kernel neither reclaims nor migrates them, so it never looks for them in an XArray.
+//! kernel neither reclaims nor migrates them.
 
 use super::Effort;
 use crate::linux::bindings;
@@ -21,17 +21,30 @@ use kernel::{
 
 const DIRTY: u32 = bindings::pageflags_PG_dirty;
 const HEAD: u32 = bindings::pageflags_PG_head;
+const LOCKED: u32 = bindings::pageflags_PG_locked;
 const MLOCKED: u32 = bindings::pageflags_PG_mlocked;
 const REFERENCED: u32 = bindings::pageflags_PG_referenced;
-const UPTODATE: u32 = bindings::pageflags_PG_uptodate;
+/// Clear in a folio that is only allocated, which the kernel then neither maps nor reports.
+const WRITTEN: u32 = bindings::pageflags_PG_uptodate;
 /// The kernel leaves this flag to the owner of a folio.
 const STORED: u32 = bindings::pageflags_PG_checked;
+
+/// The references to a folio that only the cache and one caller have.
+const UNUSED: c_int = 2;
+
+/// What a new folio holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Contents {
+    Zeros,
+    /// What its last owner left. The caller overwrites all of it before anyone can find it.
+    Stale,
+}
 
 /// A counted reference to a folio of the page cache.
 ///
 /// # Invariants
 ///
-/// It owns one reference to a folio that `Folio::zeroed` made.
+/// It owns one reference to a folio that `Folio::new` made.
 #[repr(transparent)]
 pub struct Folio(NonNull<bindings::folio>);
 
@@ -67,26 +80,43 @@ pub(super) unsafe fn index_of<'a>(folio: *mut bindings::folio) -> &'a AtomicUsiz
     }
 }
 
+/// # Safety
+///
+/// `folio` points into the memory map.
+#[inline]
+unsafe fn has_flag(folio: *mut bindings::folio, flag: u32) -> bool {
+    // SAFETY: A folio starts with its word of flags, which C changes atomically.
+    let flags = unsafe { AtomicUsize::from_ptr(folio.cast()) };
+    flags.load(Ordering::Relaxed) & (1 << flag) != 0
+}
+
+/// # Safety
+///
+/// `folio` points into the memory map.
+#[inline]
+pub(super) unsafe fn is_written(folio: *mut bindings::folio) -> bool {
+    // SAFETY: The contracts are the same.
+    unsafe { has_flag(folio, WRITTEN) }
+}
+
 impl Folio {
-    /// Allocates 2<sup>`order`</sup> pages of zeros.
-    pub(crate) fn zeroed(order: u32, effort: Effort) -> Result<Self> {
-        let gfp = effort.gfp()
-            | bindings::__GFP_ZERO
-            | bindings::__GFP_HIGHMEM
-            | bindings::__GFP_HARDWALL;
+    /// Allocates 2<sup>`order`</sup> pages.
+    pub(crate) fn new(order: u32, contents: Contents, effort: Effort) -> Result<Self> {
+        let mut gfp = effort.gfp() | bindings::__GFP_HIGHMEM | bindings::__GFP_HARDWALL;
+        if contents == Contents::Zeros {
+            gfp |= bindings::__GFP_ZERO;
+        }
         // SAFETY: The allocator takes any flags, and refuses an order that is too large.
         let folio = unsafe { bindings::folio_alloc(gfp, order) };
         // INVARIANT: A new folio comes with one reference.
-        let folio = Self(NonNull::new(folio).ok_or(ENOMEM)?);
-        folio.set(UPTODATE);
-        Ok(folio)
+        NonNull::new(folio).map(Self).ok_or(ENOMEM)
     }
 
     /// Takes over a reference.
     ///
     /// # Safety
     ///
-    /// The caller gives up one reference to a folio that `Folio::zeroed` made.
+    /// The caller gives up one reference to a folio that `Folio::new` made.
     #[inline]
     pub(super) unsafe fn from_raw(folio: *mut bindings::folio) -> Self {
         // SAFETY: A folio is not at address zero.
@@ -160,6 +190,57 @@ impl Folio {
         self.test(STORED)
     }
 
+    /// Whether it was written, mapped or read in. If not, it was only allocated, and holds zeros.
+    #[inline]
+    pub(crate) fn is_written(&self) -> bool {
+        self.test(WRITTEN)
+    }
+
+    #[inline]
+    pub(crate) fn is_locked(&self) -> bool {
+        self.test(LOCKED)
+    }
+
+    /// Whether nobody refers to it but `self` and the cache.
+    pub(crate) fn is_unused(&self) -> bool {
+        // SAFETY: By the invariant the folio is alive.
+        unsafe { bindings::folio_ref_count(self.as_ptr()) == UNUSED }
+    }
+
+    /// The part of `bytes` that lies before the first page whose memory has failed.
+    #[inline]
+    pub(crate) fn before_poison(&self, bytes: Range<usize>) -> Range<usize> {
+        if !cfg!(CONFIG_MEMORY_FAILURE) {
+            return bytes;
+        }
+        let bytes = self.clip(bytes);
+        let mut pages = bytes.start >> PAGE_SHIFT..bytes.end.div_ceil(1 << PAGE_SHIFT);
+        // SAFETY: The folio is alive, and has these pages.
+        let bad =
+            pages.find(|&nth| unsafe { bindings::folio_page_is_poisoned(self.as_ptr(), nth) });
+        bytes.start..bad.map_or(bytes.end, |nth| bytes.start.max(nth << PAGE_SHIFT))
+    }
+
+    /// Whether the memory of any of its pages has failed.
+    #[inline]
+    pub(crate) fn is_poisoned(&self) -> bool {
+        cfg!(CONFIG_MEMORY_FAILURE) && self.before_poison(0..self.size()).end < self.size()
+    }
+
+    /// Adds `pages` to the file data of its node and its cgroup, as the kernel counts tmpfs's.
+    #[inline]
+    pub(super) fn count(&self, pages: c_int) {
+        // SAFETY: By the invariant the folio is alive.
+        unsafe { bindings::folio_count_as_file(self.as_ptr(), pages) };
+    }
+
+    /// Whether [`count`](Self::count) changes the same counters for both.
+    #[inline]
+    pub(super) fn shares_counters(&self, other: &Self) -> bool {
+        // SAFETY: By the invariant both are alive.
+        unsafe { bindings::folios_share_counters(self.as_ptr(), other.as_ptr()) }
+    }
+
     #[inline]
     pub(crate) fn is_mlocked(&self) -> bool {
         self.test(MLOCKED)
@@ -217,9 +298,8 @@ impl Folio {
 
     #[inline]
     fn test(&self, flag: u32) -> bool {
-        // SAFETY: A folio starts with its word of flags, which C changes atomically.
-        let flags = unsafe { AtomicUsize::from_ptr(self.as_ptr().cast()) };
-        flags.load(Ordering::Relaxed) & (1 << flag) != 0
+        // SAFETY: By the invariant the folio is alive.
+        unsafe { has_flag(self.as_ptr(), flag) }
     }
 
     /// Sets a flag, and says whether that changed it.
@@ -298,14 +378,56 @@ impl LockedFolio {
         }
     }
 
+    /// Fills a new folio: `bytes` as [`copy_from`](Self::copy_from) does, and the rest with zeros.
+    ///
+    /// Then it tells `keep` how much it copied. If that fails, `from` goes back to where it was.
+    pub(crate) fn fill_from(
+        &self,
+        bytes: Range<usize>,
+        from: &mut IovIterSource<'_>,
+        keep: impl FnOnce(usize) -> Result,
+    ) -> Result<usize> {
+        let copied = self.copy_from(bytes.clone(), from);
+        self.zero_within(0..bytes.start);
+        self.zero_within(bytes.start + copied..self.size());
+        // SAFETY: That many bytes were just taken from the iterator.
+        keep(copied).inspect_err(|_| unsafe { from.revert(copied) })?;
+        Ok(copied)
+    }
+
+    /// Makes its first page a copy of the `nth` of `other`, and takes on the state of that.
+    pub(crate) fn copy_page_of(&self, other: &LockedFolio, nth: u64) {
+        let (to, nth) = (self.as_ptr(), nth.min(other.pages() - 1) as usize);
+        // SAFETY: Both folios are alive, and have these pages.
+        unsafe {
+            bindings::copy_highpage(to.cast(), bindings::folio_page(other.as_ptr(), nth));
+            bindings::flush_dcache_folio(to);
+        }
+        for flag in [DIRTY, REFERENCED, STORED, WRITTEN] {
+            if other.test(flag) {
+                self.set(flag);
+            }
+        }
+    }
+
     /// Zeroes the part of the folio that lies within `bytes` of its file.
     pub(crate) fn zero(&self, bytes: Range<u64>) {
         let offset = |position: u64| position.saturating_sub(self.position()) as usize;
-        let bytes = self.clip(offset(bytes.start)..offset(bytes.end));
+        self.zero_within(offset(bytes.start)..offset(bytes.end));
+    }
+
+    fn zero_within(&self, bytes: Range<usize>) {
+        let bytes = self.clip(bytes);
         if !bytes.is_empty() {
             // SAFETY: The folio is alive, and `bytes` lies inside it.
             unsafe { bindings::folio_zero_range(self.as_ptr(), bytes.start, bytes.len()) };
         }
+    }
+
+    /// Notes that it is more than allocated space.
+    #[inline]
+    pub(crate) fn mark_written(&self) {
+        self.set(WRITTEN);
     }
 
     /// Marks it dirty, and says whether it was clean.
@@ -334,11 +456,10 @@ impl LockedFolio {
 
     /// Detaches it if it is clean and only `self` and the cache refer to it.
     ///
-    /// Lookups spin meanwhile, so the caller holds a spinlock.
+    /// Lookups fail meanwhile, and wait for the tree lock, which the caller holds.
     pub(crate) fn detach_if_unused(&self) -> bool {
-        const REFERENCES: c_int = 2;
         // SAFETY: The folio is alive, and a frozen count is restored below.
-        if !unsafe { bindings::folio_ref_freeze(self.as_ptr(), REFERENCES) } {
+        if !unsafe { bindings::folio_ref_freeze(self.as_ptr(), UNUSED) } {
             return false;
         }
         // Whoever pinned the folio dirties it before letting go, so test only now.
@@ -347,7 +468,7 @@ impl LockedFolio {
             self.detach();
         }
         // SAFETY: It was frozen at this count. The release publishes the null mapping.
-        unsafe { bindings::folio_ref_unfreeze(self.as_ptr(), REFERENCES) };
+        unsafe { bindings::folio_ref_unfreeze(self.as_ptr(), UNUSED) };
         clean
     }
 }

@@ -48,6 +48,11 @@ void maple_rs_helper_folio_ref_unfreeze(struct folio *folio, int count)
 	folio_ref_unfreeze(folio, count);
 }
 
+int maple_rs_helper_folio_ref_count(struct folio *folio)
+{
+	return folio_ref_count(folio);
+}
+
 void maple_rs_helper_folio_lock(struct folio *folio)
 {
 	folio_lock(folio);
@@ -98,9 +103,58 @@ void maple_rs_helper_folio_zero_range(struct folio *folio, size_t start, size_t 
 	folio_zero_range(folio, start, length);
 }
 
+void maple_rs_helper_copy_highpage(struct page *to, struct page *from)
+{
+	copy_highpage(to, from);
+}
+
 void maple_rs_helper_flush_dcache_folio(struct folio *folio)
 {
 	flush_dcache_folio(folio);
+}
+
+bool maple_rs_helper_folio_page_is_poisoned(struct folio *folio, unsigned long n)
+{
+	return PageHWPoison(folio_page(folio, n));
+}
+
+void maple_rs_helper_folio_count_as_file(struct folio *folio, int pages)
+{
+	lruvec_stat_mod_folio(folio, NR_FILE_PAGES, pages);
+	lruvec_stat_mod_folio(folio, NR_SHMEM, pages);
+}
+
+bool maple_rs_helper_folios_share_counters(struct folio *a, struct folio *b)
+{
+#ifdef CONFIG_MEMCG
+	if (a->memcg_data != b->memcg_data)
+		return false;
+#endif
+	return folio_nid(a) == folio_nid(b);
+}
+
+/* An XArray without entries of several indices gets one for each page. */
+static unsigned int listed_order(struct folio *folio)
+{
+	return IS_ENABLED(CONFIG_XARRAY_MULTI) ? folio_order(folio) : 0;
+}
+
+/* Stores @entry, which is @folio or NULL, at the indices of @folio. */
+void maple_rs_helper_mapping_store(struct address_space *mapping, struct folio *folio,
+				   struct folio *entry, gfp_t gfp)
+{
+	unsigned int order = listed_order(folio);
+	pgoff_t index;
+
+	for (index = folio->index; index < folio_next_index(folio); index += 1UL << order) {
+		XA_STATE_ORDER(xas, &mapping->i_pages, index, order);
+
+		do {
+			xas_lock_irq(&xas);
+			xas_store(&xas, entry);
+			xas_unlock_irq(&xas);
+		} while (xas_nomem(&xas, gfp));
+	}
 }
 
 int maple_rs_helper_folio_nid(struct folio *folio)
@@ -197,6 +251,11 @@ void maple_rs_helper_i_size_write(struct inode *inode, loff_t size)
 bool maple_rs_helper_current_is_dying(void)
 {
 	return fatal_signal_pending(current);
+}
+
+struct workqueue_struct *maple_rs_helper_alloc_freezable_workqueue(const char *name)
+{
+	return alloc_workqueue("%s", WQ_UNBOUND | WQ_MEM_RECLAIM | WQ_FREEZABLE, 1, name);
 }
 
 void maple_rs_helper_init_work(struct work_struct *work, work_func_t func)

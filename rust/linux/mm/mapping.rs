@@ -4,12 +4,13 @@
 
 use super::{
     folio::{index_of, mapping_of},
-    Folio, LockedFolio, Seen,
+    Effort, Folio, LockedFolio, Seen,
 };
 use crate::linux::bindings;
-use core::{ops::Range, sync::atomic::Ordering};
+use core::{ops::Range, ptr, sync::atomic::Ordering};
 use kernel::{
     iov::{IovIterDest, IovIterSource},
+    prelude::*,
     sync::rcu,
 };
 
@@ -20,13 +21,16 @@ const OPERATIONS: &bindings::address_space_operations = &bindings::address_space
     ..pin_init::zeroed()
 };
 
-/// The kernel asks before it splits a folio, or evicts a poisoned one. It would then look for the
-/// folio in the XArray, and drop a reference that is the tree's.
+/// The kernel asks before it splits a folio, or evicts one. It would then take the folio out of
+/// the XArray, and drop a reference that is the tree's.
 extern "C" fn never_release(_: *mut bindings::folio, _: bindings::gfp_t) -> bool {
     false
 }
 
-/// The `address_space` that a cache's folios belong to. Its XArray stays empty.
+/// The `address_space` that a cache's folios belong to.
+///
+/// Its XArray is the only place where `mincore` and fault-around look. So it lists the folios of a
+/// file that has been mapped, without a reference of its own, and otherwise stays empty.
 ///
 /// # Invariants
 ///
@@ -97,6 +101,44 @@ impl Mapping {
         at.store(index as usize, Ordering::Relaxed);
         // Pairs with the load in `try_get`, which must see the index and the data.
         mapping.store(self.0, Ordering::Release);
+    }
+
+    /// Counts a folio that has entered the tree in the kernel's statistics.
+    #[inline]
+    pub(crate) fn count(&self, folio: &LockedFolio) {
+        folio.count(folio.pages() as c_int);
+    }
+
+    /// Lists a folio of the file in the XArray, unless there is no memory for that.
+    pub(crate) fn list(&self, folio: &LockedFolio) {
+        let (folio, gfp) = (folio.as_ptr(), Effort::Light.gfp());
+        // SAFETY: By the invariant the mapping is valid. The kernel takes only speculative
+        // references through the XArray, as `try_get` does, and `never_release` makes it leave the
+        // entry alone.
+        unsafe { bindings::mapping_store(self.0, folio, folio, gfp) };
+    }
+
+    /// Undoes [`list`](Self::list), before another folio can take the place of this one.
+    pub(crate) fn unlist(&self, folio: &LockedFolio) {
+        // SAFETY: By the invariant the mapping is valid. Erasing allocates nothing.
+        unsafe { bindings::mapping_store(self.0, folio.as_ptr(), ptr::null_mut(), 0) };
+    }
+
+    /// Undoes [`count`](Self::count), with one update for each run that shares its counters.
+    #[inline]
+    pub(crate) fn uncount<'a>(&self, mut folios: impl Iterator<Item = &'a LockedFolio>) {
+        let Some(mut first) = folios.next() else {
+            return;
+        };
+        let mut pages = first.pages() as c_int;
+        for folio in folios {
+            if !folio.shares_counters(first) {
+                first.count(-pages);
+                (first, pages) = (folio, 0);
+            }
+            pages += folio.pages() as c_int;
+        }
+        first.count(-pages);
     }
 
     /// Whether `folio` is part of the file. Only the folio lock keeps the answer true.

@@ -10,6 +10,7 @@ mod shrinker;
 mod slot;
 
 pub(crate) use batch::{FolioBatch, Wait};
+pub(crate) use folio::Contents;
 pub use folio::{Folio, LockedFolio};
 pub use mapping::Mapping;
 pub use memory::{available_pages, cgroup_margin, total_pages};

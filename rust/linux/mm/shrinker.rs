@@ -48,6 +48,7 @@ pub(crate) trait Reclaim: Send + Sync + 'static {
 /// # Invariants
 ///
 /// `shrinker` is registered with the address of `state`, whose list and work are initialised.
+/// It owns the queue of `state`.
 pub(crate) struct Shrinker<T: Reclaim> {
     shrinker: *mut bindings::shrinker,
     state: Pin<KBox<State<T>>>,
@@ -56,6 +57,8 @@ pub(crate) struct Shrinker<T: Reclaim> {
 struct State<T> {
     markers: Opaque<bindings::list_lru>,
     work: Opaque<bindings::work_struct>,
+    /// It has a rescuer, since reclaim depends on it, and it stops before the disks are suspended.
+    queue: *mut bindings::workqueue_struct,
     owner: Arc<T>,
 }
 
@@ -66,13 +69,21 @@ unsafe impl<T: Reclaim> Sync for Shrinker<T> {}
 
 impl<T: Reclaim> Shrinker<T> {
     pub(crate) fn register(owner: Arc<T>) -> Result<Self> {
+        let (flags, name) = (bindings::SHRINKER_MEMCG_AWARE, c"maple_rs-cache");
+        // SAFETY: The name is a string.
+        let queue = unsafe { bindings::alloc_freezable_workqueue(name.as_char_ptr()) };
+        if queue.is_null() {
+            return Err(ENOMEM);
+        }
+        // SAFETY: The queue is ours, and nothing is queued unless this is dismissed.
+        let unused = ScopeGuard::new(|| unsafe { bindings::destroy_workqueue(queue) });
         let state = State {
             markers: Opaque::zeroed(),
             work: Opaque::zeroed(),
+            queue,
             owner,
         };
         let state = KBox::pin(state, GFP_KERNEL)?;
-        let (flags, name) = (bindings::SHRINKER_MEMCG_AWARE, c"maple_rs-cache");
         // SAFETY: The name is a format without arguments.
         let shrinker = unsafe { bindings::shrinker_alloc(flags, name.as_char_ptr()) };
         if shrinker.is_null() {
@@ -93,6 +104,7 @@ impl<T: Reclaim> Shrinker<T> {
             (*shrinker).private_data = ptr::from_ref(&*state).cast_mut().cast();
             bindings::shrinker_register(shrinker);
         }
+        unused.dismiss();
         // INVARIANT: Just established.
         Ok(Self { shrinker, state })
     }
@@ -158,7 +170,7 @@ impl<T: Reclaim> Shrinker<T> {
         unsafe {
             bindings::mm_account_reclaimed_pages(scan.freed as c_ulong);
             if scan.met_dirty {
-                bindings::queue_work(bindings::system_dfl_long_wq, state.work.get());
+                bindings::queue_work(state.queue, state.work.get());
             }
             // A cgroup inherits the markers of its dead children, and needs only one.
             let mut spare = bindings::list_lru_count_one(markers, node, memcg).saturating_sub(1);
@@ -211,11 +223,12 @@ unsafe extern "C" fn unmark(
 impl<T: Reclaim> Drop for Shrinker<T> {
     fn drop(&mut self) {
         let markers = self.state.markers.get();
-        // SAFETY: By the invariant all three are live. `shrinker_free` waits for the callbacks,
+        // SAFETY: By the invariant all four are live. `shrinker_free` waits for the callbacks,
         // which alone queue the work.
         unsafe {
             bindings::shrinker_free(self.shrinker);
             bindings::cancel_work_sync(self.state.work.get());
+            bindings::destroy_workqueue(self.state.queue);
             // A dying cgroup can move its marker to a list that the walk has passed.
             while bindings::list_lru_count(markers) != 0 {
                 bindings::list_lru_walk(markers, Some(unmark), ptr::null_mut(), c_ulong::MAX);

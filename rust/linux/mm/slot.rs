@@ -2,7 +2,10 @@
 
 //! What an index of the page cache holds, as one word of the tree: a folio or a shadow.
 
-use super::{folio::mapping_of, Folio};
+use super::{
+    folio::{is_written, mapping_of},
+    Folio,
+};
 use crate::{
     linux::{bindings, Kernel},
     tree::{RcuValue, Share, Value},
@@ -25,6 +28,15 @@ impl Seen {
     #[inline]
     pub(crate) fn age(self) -> Option<u64> {
         (self.0 & SHADOW != 0).then_some(self.0 >> 1)
+    }
+
+    /// Whether this is a folio that has been written or mapped. Of one that has left the tree
+    /// since, it may say either.
+    #[inline]
+    pub(crate) fn is_written(self) -> bool {
+        // SAFETY: By the invariant it points into the memory map.
+        self.folio()
+            .is_some_and(|folio| unsafe { is_written(folio) })
     }
 
     #[inline]
