@@ -9,7 +9,7 @@ mod run;
 pub mod tap;
 
 pub use map::Map;
-pub use mount::Mount;
+pub use mount::{c_string, Mount};
 pub use run::Run;
 
 use std::{

@@ -21,7 +21,8 @@ pub struct Mount {
     pub folder: String,
 }
 
-fn c_string(text: &str) -> CString {
+/// A path or a name for a system call.
+pub fn c_string(text: &str) -> CString {
     CString::new(text).expect("no NUL")
 }
 
@@ -107,20 +108,30 @@ impl Mount {
 
     /// Its size and its free space, in bytes.
     pub fn space(&self) -> (u64, u64) {
+        let stats = self.statistics();
+        (
+            stats.f_blocks * stats.f_frsize,
+            stats.f_bfree * stats.f_frsize,
+        )
+    }
+
+    /// How many inodes it can have, and how many more.
+    pub fn inodes(&self) -> (u64, u64) {
+        let stats = self.statistics();
+        (stats.f_files, stats.f_ffree)
+    }
+
+    fn statistics(&self) -> libc::statvfs {
         let mut stats = MaybeUninit::<libc::statvfs>::uninit();
         // SAFETY: The path is a string, and the call fills the statistics if it succeeds.
-        let stats = unsafe {
+        unsafe {
             check(libc::statvfs(
                 c_string(&self.folder).as_ptr(),
                 stats.as_mut_ptr(),
             ))
             .expect("statvfs");
             stats.assume_init()
-        };
-        (
-            stats.f_blocks * stats.f_frsize,
-            stats.f_bfree * stats.f_frsize,
-        )
+        }
     }
 }
 

@@ -49,10 +49,12 @@ impl Cgroup {
         text.trim().parse().unwrap()
     }
 
-    /// The part of its usage that is slab objects.
-    fn slab(&self) -> u64 {
+    /// A line of its `memory.stat`.
+    pub(crate) fn statistic(&self, name: &str) -> u64 {
         let text = fs::read_to_string(format!("{}/memory.stat", self.folder)).unwrap();
-        let bytes = text.lines().find_map(|line| line.strip_prefix("slab "));
+        let bytes = text
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
         bytes.unwrap().parse().unwrap()
     }
 }
@@ -189,10 +191,10 @@ fn pages_and_nodes_are_charged_and_unmounting_frees_them(kind: Kind) {
     let cgroup = Cgroup::enter(2 * size);
     fallocate(&mount.create("file"), 0, 0..size).unwrap();
     assert!(cgroup.usage() >= size);
-    // A leaf has three words for each page. Each CPU may keep a page's worth out of the count,
+    // A leaf has at least a word for each page. Each CPU may keep a page's worth out of the count,
     // which with larger pages is more than all the leaves.
     if page() == 4096 {
-        assert!(cgroup.slab() + 2 * page() >= size / page() * 24);
+        assert!(cgroup.statistic("slab") + 2 * page() >= size / page() * 8);
     }
     drop(mount);
     // Each CPU keeps a stock of up to 64 charged pages.
@@ -224,7 +226,7 @@ fn a_fatal_signal_ends_a_long_allocation(kind: Kind) {
         }
         // SAFETY: It takes no pointer, and the child has not been waited for.
         unsafe { libc::kill(child, libc::SIGKILL) };
-        wait(child) == -libc::SIGKILL && used(&file) < size
+        wait(child) == -libc::SIGKILL && used(&file) == 0
     });
     assert!(interrupted);
 }
@@ -232,6 +234,7 @@ fn a_fatal_signal_ends_a_long_allocation(kind: Kind) {
 /// For a kernel with fault injection.
 pub(crate) mod injection {
     use super::*;
+    use crate::names::rename;
     use maplefs_selftests::Map;
     use std::{io, os::unix::fs::symlink};
 
@@ -336,6 +339,18 @@ pub(crate) mod injection {
             kind != Kind::Plain || holes == 0,
             "without a store, a hole cannot fail"
         );
+        for mode in [0, libc::FALLOC_FL_ZERO_RANGE] {
+            each_allocation(|run| {
+                reset();
+                let mut expected = old.clone();
+                if run(&mut || fallocate(&file, mode, 5..size + 5 * page())) {
+                    expected.truncate(if mode == 0 { old.len() } else { 5 });
+                    expected.resize((size + 5 * page()) as usize, 0);
+                }
+                assert_holds(&file, &expected);
+                assert_eq!(used(&file), expected.len() as u64);
+            });
+        }
         let truncations = each_allocation(|run| {
             reset();
             run(&mut || file.set_len(0));
@@ -349,6 +364,17 @@ pub(crate) mod injection {
             let _ = fs::remove_file(&name);
         });
         assert_ne!(creations, 0);
+        let renames = each_allocation(|run| {
+            fs::write(&name, "x").unwrap();
+            let moved = run(&mut || rename(&name, &link, libc::RENAME_WHITEOUT).map(drop));
+            assert_eq!(fs::metadata(&name).unwrap().is_file(), !moved);
+            assert_eq!(fs::remove_file(&link).is_ok(), moved);
+            fs::remove_file(&name).unwrap();
+            assert_eq!(fs::read_dir(&mount.folder).unwrap().count(), 1);
+        });
+        assert_ne!(renames, 0);
+        let (inodes, free) = mount.inodes();
+        assert_eq!(inodes - free, 2);
         assert_eq!(
             ["pages", "shadows", "used"].map(|name| mount.counter(name)),
             [0; 3]

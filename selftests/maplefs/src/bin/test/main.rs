@@ -7,13 +7,24 @@
 mod calls;
 mod eviction;
 mod failures;
+mod mappings;
+mod names;
 mod races;
+mod space;
+mod xattrs;
 
 use maplefs_selftests::{
+    c_string, check,
     tap::{report, spawn, wait, SKIPPED},
     Mount,
 };
-use std::{env, fs::File, io, os::unix::fs::FileExt, process::ExitCode};
+use std::{
+    env,
+    fs::File,
+    io,
+    os::{fd::AsRawFd, unix::fs::FileExt},
+    process::ExitCode,
+};
 
 /// What a test runs on.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,14 +46,25 @@ impl Kind {
             Self::Tmpfs => ("tmpfs", ""),
             Self::Plain => ("maplefs", ""),
             Self::Backed => ("maplefs", "backing=/scratch"),
-            Self::Large if env::var("ARCH").is_ok_and(|arch| arch == "um") => {
-                ("maplefs", "backing=/scratch,order=1")
-            }
+            Self::Large if is_um() => ("maplefs", "backing=/scratch,order=1"),
             Self::Large => ("maplefs", "backing=/scratch,order=2"),
         };
         let options = format!("{own},{options}");
         Mount::new(kind, options.trim_matches(',')).expect("mount")
     }
+
+    fn evict_if_backed(self, mount: &Mount) {
+        if Self::BACKED.contains(&self) {
+            let root = File::open(&mount.folder).unwrap();
+            // SAFETY: It takes no pointer.
+            check(unsafe { libc::syncfs(root.as_raw_fd()) }).unwrap();
+            mount.evict_all();
+        }
+    }
+}
+
+fn is_um() -> bool {
+    env::var("ARCH").is_ok_and(|arch| arch == "um")
 }
 
 struct Test {
@@ -93,6 +115,10 @@ fn assert_fails<T: std::fmt::Debug>(result: io::Result<T>, errno: i32) {
 fn main() -> ExitCode {
     let groups = [
         ("calls", calls::TESTS),
+        ("names", names::TESTS),
+        ("xattrs", xattrs::TESTS),
+        ("space", space::TESTS),
+        ("mappings", mappings::TESTS),
         ("eviction", eviction::TESTS),
         ("failures", failures::TESTS),
         ("races", races::TESTS),

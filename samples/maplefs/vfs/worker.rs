@@ -4,7 +4,7 @@
 //!
 //! The backing file system is called only this way, as a loop device calls its own. It then sees
 //! neither the locks of a page fault, nor the user's credentials, limits or cgroup, nor a stack
-//! that is deep already.
+//! that is deep already. Its allocations start no I/O, which might lead back here.
 
 use core::ptr::NonNull;
 use kernel::{container_of, prelude::*, types::Opaque};
@@ -28,9 +28,11 @@ struct Call {
 }
 
 impl Worker {
+    /// The queue has a rescuer, since reclaim depends on it. It is not frozen for a suspend: it only
+    /// works for tasks that are, and that would never get there if it stopped first.
     pub(crate) fn new() -> Result<Self> {
         // SAFETY: The name is a string.
-        let queue = unsafe { bindings::alloc_unbound_workqueue(c"maplefs".as_char_ptr()) };
+        let queue = unsafe { bindings::alloc_reclaim_workqueue(c"maplefs".as_char_ptr()) };
         NonNull::new(queue).map(Self).ok_or(ENOMEM)
     }
 
@@ -66,7 +68,9 @@ impl Worker {
         // the completion's lock, so it outlasts this thread's last use of it.
         unsafe {
             let call = container_of!(Opaque::cast_from(work), Call, work);
+            let flags = bindings::stacked_io_begin();
             (*(*call).job.cast::<&mut (dyn FnMut() + Send)>())();
+            bindings::stacked_io_end(flags);
             bindings::complete(Opaque::cast_into(&raw const (*call).done));
         }
     }
