@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=dash
-# The truncation table. maplefs-bench fills the files, and bench_truncate times them.
+# The tables of maplefs. For truncation, maplefs-bench fills the files and bench_truncate times them.
 set -e
 # The peers are Linux's own code, on a drop-in kernel too.
 [ ! -e /sys/kernel/debug/truncate_rs ] || echo 0 >/sys/kernel/debug/truncate_rs/enabled

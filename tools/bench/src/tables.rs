@@ -277,10 +277,16 @@ pub fn all() -> Vec<Table> {
     ];
     let truncation = [
         goal("truncate-pages", "batched", "unbatched", AtLeast(1.4)),
-        goal("truncate-pages", "batched", "tmpfs", AtLeast(1.2)),
+        goal("truncate-pages", "batched", "tmpfs", AtLeast(1.5)),
         goal("truncate-shadows", "batched", "unbatched", AtLeast(1.4)),
         goal("truncate-shadows", "batched", "ext2", AtLeast(3.0)),
-        goal("truncate-small", "batched", "tmpfs", AtLeast(1.0)),
+        goal("truncate-small", "batched", "tmpfs", AtLeast(1.5)),
+    ];
+    let ordinary = [
+        ("maplefs-read", 0.9),
+        ("maplefs-write", 0.9),
+        ("maplefs-append", 0.9),
+        ("maplefs-fault", 0.9),
     ];
     let far_calls = [
         goal("mmap1", "dropin", "stock", Far(1.67)),
@@ -334,6 +340,16 @@ pub fn all() -> Vec<Table> {
             )
         },
         Table {
+            judged_on: &[UM, KVM, X86_64, POWERPC],
+            others: &["maplefs-fault-first"],
+            ..table(
+                "maplefs",
+                "Ordinary work on maplefs",
+                &TRUNCATE,
+                &[&goals("maplefs", "tmpfs", &ordinary)],
+            )
+        },
+        Table {
             others: &["space-brk", "space-map-unmap"],
             ..table(
                 "space",
@@ -363,6 +379,6 @@ pub fn implementations() -> Vec<&'static str> {
     distinct(
         goals
             .flat_map(|goal| [goal.subject, goal.baseline])
-            .chain(["xarray"]),
+            .chain(["xarray", "backed"]),
     )
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The truncation benchmarks: `maplefs-bench EXT2_DEVICE`, with `WORKLOADS`, `METER` and `ROUNDS`.
+//! Truncation. One operation removes one index.
 //!
 //! This program fills the files, which is not timed; `bench_truncate.ko` truncates them. On ext2
 //! they are sparse, so that it too has only its page cache to clear, and no blocks to free.
 
 use maplefs_selftests::{page, probe::Probe, Map, Mount, Run, MIB};
-use std::{env, fs::File, os::unix::fs::FileExt, time::Instant};
+use std::{fs::File, os::unix::fs::FileExt, time::Instant};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Peer {
@@ -145,13 +145,15 @@ impl Subject {
             self.is_maplefs()
                 .then(|| self.mount.counter("lock_acquisitions"))
         };
-        let (before, start) = (locks(), Instant::now());
-        let mut time = Probe::open().truncate(&self.files);
-        let mut name = NAMES[self.peer as usize];
-        if workload.contents == Contents::Evicted {
+        let (before, probe) = (locks(), Probe::open());
+        let truncate = || probe.truncate(&self.files);
+        let (name, time) = if workload.contents == Contents::Evicted {
             // The backing file is closed, and so cleared, on the way back from the system call.
-            (name, time) = ("backing", start.elapsed().as_nanos() as u64 - time);
-        }
+            let (start, time) = (Instant::now(), truncate());
+            ("backing", start.elapsed().as_nanos() as u64 - time)
+        } else {
+            (NAMES[self.peer as usize], probe.with_deferred(truncate))
+        };
         assert_eq!(self.census(), (0, 0));
 
         let row = format!("bench: {} 0 {name}", workload.name);
@@ -201,17 +203,12 @@ fn workloads(native: bool) -> [Workload; 4] {
     ]
 }
 
-fn main() {
-    let device = env::args()
-        .nth(1)
-        .expect("usage: maplefs-bench EXT2_DEVICE");
-    let run = Run::begin();
-    let backing = Mount::new("tmpfs", "size=0").expect("mount tmpfs");
+pub(crate) fn measure(run: &Run, device: &str, backing: &Mount) {
     let mut workloads = Vec::from(workloads(run.native));
     workloads.retain(|workload| run.has_workload(workload.name));
     let wanted = |&&peer: &&Peer| run.has_implementation(NAMES[peer as usize]);
     for workload in &workloads {
-        let subject = |&peer| Subject::new(peer, workload, &device, &backing);
+        let subject = |&peer| Subject::new(peer, workload, device, backing);
         let subjects: Vec<_> = workload.peers.iter().filter(wanted).map(subject).collect();
         // The first round warms up.
         for round in 0..=run.rounds {
