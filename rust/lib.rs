@@ -2,7 +2,19 @@
 
 //! A maple tree: a B-tree of ranges with lock-free readers.
 //!
-//! This is the portable part of the kernel module, as an ordinary `no_std` crate.
+//! This is the portable part of the kernel module, as an ordinary `no_std` crate. For one thread,
+//! or under a lock, [`host::RangeMap`] is a collection like the standard ones:
+//!
+//! ```
+//! use maple_rs::host::RangeMap;
+//!
+//! let mut map = RangeMap::new();
+//! map.insert(0x1000..0x4000, "heap");
+//! map.remove(0x2000..0x3000);
+//! assert_eq!(map.get_key_value(0x3800), Some((0x3000..=0x3fff, &"heap")));
+//! ```
+//!
+//! A [`tree::Tree`] can also have lock-free readers, and reports a failed allocation:
 //!
 //! ```
 //! use maple_rs::{host::Heap, tree::Tree};

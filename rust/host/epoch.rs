@@ -18,11 +18,24 @@ pub struct Epoch<const FANOUT: usize = 15>;
 pub struct Pinned(#[expect(dead_code, reason = "held for its drop")] crossbeam_epoch::Guard);
 
 impl<const FANOUT: usize> Epoch<FANOUT> {
-    /// Enters a read-side critical section.
+    /// Enters a read-side critical section. The pin serves trees of every fan-out.
     #[inline]
-    pub fn pin() -> Pinned {
+    pub fn pin() -> Pinned
+    where
+        dyn Usual<Epoch, Holds = ()>: Usual<Self, Holds = ()>,
+    {
         Pinned(crossbeam_epoch::pin())
     }
+}
+
+/// A bound that always holds. In `Epoch::pin()` the default of `FANOUT` does not apply, and the
+/// compiler takes it from the trait object instead.
+pub trait Usual<E> {
+    type Holds;
+}
+
+impl<T: ?Sized, E> Usual<E> for T {
+    type Holds = ();
 }
 
 // SAFETY: Memory comes from the global allocator. The default collector runs a deferred function

@@ -5,7 +5,7 @@
 // The drop-in kernel uses this file too, long before there is anything to observe it with.
 #[cfg(MODULE)]
 use super::{observe, observe::Counter, unload};
-use crate::tree::{Deferred, Env, Error, Node, Refused};
+use crate::tree::{Deferred, Env, Error, Node, Private, Refused};
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
@@ -209,6 +209,13 @@ impl From<Error> for kernel::error::Error {
             Error::NoRoom => code::EBUSY,
             Error::NoMemory => code::ENOMEM,
         }
+    }
+}
+
+impl From<Private> for kernel::error::Error {
+    #[inline]
+    fn from(Private: Private) -> Self {
+        code::EPERM
     }
 }
 

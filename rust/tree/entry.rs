@@ -81,11 +81,33 @@ impl<T> fmt::Debug for Refused<T> {
     }
 }
 
+impl<T> fmt::Display for Refused<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.error, f)
+    }
+}
+
+impl<T> core::error::Error for Refused<T> {}
+
 impl<T> From<Refused<T>> for Error {
     fn from(refused: Refused<T>) -> Self {
         refused.error
     }
 }
+
+/// The tree is private, so it cannot be read without its lock: `EPERM`.
+///
+/// A tree is so if it came from `new`, a `Builder` or a copy, until it is told to allow readers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Private;
+
+impl fmt::Display for Private {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the tree allows no lock-free readers")
+    }
+}
+
+impl core::error::Error for Private {}
 
 /// The size of a valid tree.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -121,7 +143,7 @@ impl fmt::Display for Flaw {
 
 /// Returns the first and the last index of a range that has any.
 #[inline(always)]
-pub(super) fn ends(range: impl RangeBounds<u64>) -> Result<(u64, u64), Error> {
+pub(crate) fn ends(range: impl RangeBounds<u64>) -> Result<(u64, u64), Error> {
     let first = match range.start_bound() {
         Bound::Included(&first) => Some(first),
         Bound::Excluded(before) => before.checked_add(1),

@@ -4,7 +4,7 @@
 
 use super::raw::{Bare, Reclaim, Root, Unrooted};
 use super::value::whole;
-use super::{Env, RcuValue, Value, View, Word, Writer};
+use super::{Env, Private, RcuValue, Value, View, Word, Writer};
 use core::marker::PhantomData;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -13,6 +13,26 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 ///
 /// A tree has no lock. A [`Writer`] comes from a `&mut` to it, or from a [`Key`] that the caller
 /// keeps under a lock of their own. Lock-free readers need only a `&` and a read guard.
+///
+/// # Examples
+///
+/// ```
+/// use maple_rs::{host::Epoch, tree::Tree};
+/// use std::{sync::Mutex, thread};
+///
+/// let mut tree = Tree::<u64, Epoch>::with_readers();
+/// let lock = Mutex::new(tree.key());
+/// thread::scope(|scope| {
+///     scope.spawn(|| {
+///         let mut key = lock.lock().unwrap();
+///         tree.write_with(&mut key).unwrap().store(10..20, 7, ()).unwrap();
+///     });
+///     let guard = Epoch::pin();
+///     let found = tree.try_read(&guard).unwrap().load(15);
+///     assert!(found.is_none_or(|entry| entry.value == 7));
+/// });
+/// assert!(!tree.is_empty());
+/// ```
 ///
 /// # Invariants
 ///
@@ -98,9 +118,40 @@ impl<T: Value, E: Env> Tree<T, E> {
         self.root.is_empty()
     }
 
-    /// Reads without a lock, from any context. It gives `None` while the tree is private.
+    /// As [`Tree::try_read`], but gives `None` while the tree is private.
     #[inline(always)]
-    pub fn read<'a>(&'a self, _guard: &'a E::ReadGuard) -> Option<View<'a, T, E>>
+    pub fn read<'a>(&'a self, guard: &'a E::ReadGuard) -> Option<View<'a, T, E>>
+    where
+        T: RcuValue<E>,
+    {
+        self.try_read(guard).ok()
+    }
+
+    /// Reads without a lock, from any context.
+    ///
+    /// # Errors
+    ///
+    /// [`Private`] unless the tree allows readers.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use maple_rs::host::Epoch;
+    /// use maple_rs::tree::{Private, Tree};
+    ///
+    /// let mut tree = Tree::<u64, Epoch>::with_readers();
+    /// tree.write().store(10..20, 7, ())?;
+    /// let mut copy = tree.write().duplicate(())?;
+    ///
+    /// let guard = Epoch::pin();
+    /// assert_eq!(tree.try_read(&guard)?.load(15).map(|entry| entry.value), Some(7));
+    /// assert_eq!(copy.try_read(&guard).err(), Some(Private));
+    /// copy.write().allow_readers();
+    /// assert!(copy.try_read(&guard)?.load(15).is_some());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline(always)]
+    pub fn try_read<'a>(&'a self, _guard: &'a E::ReadGuard) -> Result<View<'a, T, E>, Private>
     where
         T: RcuValue<E>,
     {
@@ -108,7 +159,9 @@ impl<T: Value, E: Env> Tree<T, E> {
         let allowed = self.mode.load(Acquire) & READERS != 0;
         // SAFETY: The tree turns private only a grace period after this load, so until the guard
         // is dropped nodes are retired rather than freed. `RcuValue` covers the values.
-        allowed.then(|| unsafe { View::new(&self.root) })
+        allowed
+            .then(|| unsafe { View::new(&self.root) })
+            .ok_or(Private)
     }
 
     /// Writes to a tree that nobody else can see meanwhile.
@@ -150,6 +203,16 @@ impl<T: Value, E: Env> Tree<T, E> {
         (key.0 == self.key).then(|| unsafe { View::new(&self.root) })
     }
 
+    /// # Safety
+    ///
+    /// While the view lives the tree has no writer, and its values may be borrowed on this thread.
+    #[allow(dead_code, reason = "the map is built only on the host")]
+    #[inline(always)]
+    pub(crate) unsafe fn view_unchecked(&self) -> View<'_, T, E> {
+        // SAFETY: Without a writer, nothing is freed or removed.
+        unsafe { View::new(&self.root) }
+    }
+
     /// Refuses new lock-free readers, and waits for a grace period. Nodes are then freed at once,
     /// unless a writer has allowed readers again.
     pub fn make_private(&self) {
@@ -175,7 +238,7 @@ impl<T: Value, E: Env> Tree<T, E> {
     /// Only for the writer, which would otherwise go on freeing nodes at once.
     pub(super) fn allow_readers(&self) {
         let round = (self.mode.load(Relaxed) & !MODES).wrapping_add(ROUND);
-        // Pairs with the acquire in `read`.
+        // Pairs with the acquire in `try_read`.
         self.mode.store(round + READERS, Release);
     }
 

@@ -21,13 +21,16 @@ mod padded;
 pub(crate) mod raw;
 mod rcu_arc;
 mod reserve;
+mod update;
 mod value;
 mod view;
 mod writer;
 
 pub use builder::Builder;
 pub use cursor::{Cursor, Paused, Position};
-pub use entry::{Entry, Error, Flaw, Refused, Span, Stats};
+#[allow(unused_imports, reason = "the drop-in kernel has no typed users")]
+pub(crate) use entry::ends;
+pub use entry::{Entry, Error, Flaw, Private, Refused, Span, Stats};
 pub use env::{callback_head, Deferred, Env, Event, Node, Word};
 pub(crate) use gaps::Clearance;
 pub use handle::{Key, Tree};

@@ -65,14 +65,6 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         unsafe { Cursor::new(View::new(&self.tree.root), &mut *position.cast()) }
     }
 
-    /// Returns the entry at `index`, with its value lent mutably if the type allows that.
-    #[inline]
-    pub fn get_mut(&mut self, index: u64) -> Option<Entry<T::Mut<'_>>> {
-        let entry = self.meet(index, index)?;
-        // SAFETY: The only writer is borrowed exclusively; `RcuValue` covers lock-free readers.
-        Some(entry.map(|word| unsafe { T::borrow_mut(word) }))
-    }
-
     /// Stores `value` in `range`, if all of that is free.
     #[inline(always)]
     pub fn insert(
@@ -167,7 +159,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
 
     /// Returns the lowest entry that meets `first..=last`. A write there needs no second walk.
     #[inline(always)]
-    fn meet(&mut self, first: u64, last: u64) -> Option<RawEntry> {
+    pub(super) fn meet(&mut self, first: u64, last: u64) -> Option<RawEntry> {
         self.position.walker().first(&self.tree.root, first, last)
     }
 
