@@ -8,7 +8,7 @@ mod results;
 mod suite;
 
 use crate::process::{note, print, processors, read_lossy, tail};
-use crate::setup::{options::chosen_fragments, programs};
+use crate::setup::{options::chosen_fragments, packages, programs};
 use crate::{cmd, interrupt, settings, Arch, Guest, Kernel, Machine};
 use anyhow::{ensure, Context, Result};
 use filter::Selection;
@@ -154,6 +154,7 @@ fn check_plan(selection: &Selection, stages: &[Stage]) -> Result<()> {
 }
 
 fn host_tests(tier: Tier, filter: Option<&str>) -> Result<Results> {
+    packages::need(&[("strace", "strace")])?;
     note("running the host tests");
     let mut cargo = cmd!("cargo", "test", "--workspace", "--no-fail-fast");
     cargo
