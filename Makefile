@@ -16,6 +16,7 @@ In a guest, after getting the packages, source and kernels that it takes:
   make exec CMD='…' [FILES='…']  run a command in a folder that holds FILES
   make shell                     an interactive guest
   make bench [FILTER=NAME]       the benchmarks; also METERS, SIZES, IMPLEMENTATIONS, BASE=OLD.tsv
+  make bench-trace TRACE=FILE    time a trace, such as one from maple-record, on this tree and on C's
   make bench-report, bench-docs  show the last run again, or put it into the manual
   make profile FILTER=NAME       profile a benchmark
   make gdb [CMD='…']             the guest under gdb, which gains `maple-tree EXPRESSION`
@@ -62,7 +63,7 @@ override CONFIG := $(value CONFIG)
 override SHARE := $(value SHARE)
 export CMD FILES TRACE CONFIG SHARE
 
-bench_goals := run bench bench-report bench-docs profile
+bench_goals := run bench bench-trace bench-report bench-docs profile
 runner_goals := test test-all test-debian torture replay exec shell paths gdb lint doc rust-analyzer dist cache
 .PHONY: modules modules_install kernel-rust-analyzer help clean $(runner_goals) $(bench_goals)
 

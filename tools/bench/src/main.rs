@@ -13,6 +13,7 @@ mod profile;
 mod report;
 mod results;
 mod tables;
+mod trace;
 
 use anyhow::{bail, Result};
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ fn run(command: &str) -> Result<()> {
         "run" => maple_runner::init().and_then(|()| commands::run()),
         "bench" => maple_runner::init().and_then(|()| commands::bench()),
         "profile" => maple_runner::init().and_then(|()| profile::profile()),
+        "bench-trace" => trace::bench(),
         "bench-report" => commands::report(),
         "bench-docs" => commands::docs(),
         _ => bail!("unknown command `{command}`; see `make help`"),

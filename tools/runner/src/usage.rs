@@ -35,6 +35,10 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("run", &[KERNEL, MEASURING]),
     ("bench", &[KERNEL, MEASURING, WORKLOADS, "METERS BASE"]),
     ("profile", &[KERNEL, MEASURING, WORKLOADS]),
+    (
+        "bench-trace",
+        &[MEASURING, "ARCH CONFIG KSRC MAPLE_RS_CACHE TRACE ROUNDS"],
+    ),
     ("bench-report", &["FROM BASE"]),
     ("bench-docs", &["FROM"]),
     ("paths", &[KERNEL, "ONLY"]),
