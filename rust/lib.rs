@@ -45,7 +45,11 @@ pub mod space;
 pub mod trace;
 pub mod tree;
 
-/// Runs the examples of the manual page.
+/// Runs the examples of the manual's pages.
 #[cfg(doctest)]
 #[doc = include_str!("../docs/address-space.md")]
 struct AddressSpaceManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/cargo.md")]
+struct CargoManual;

@@ -11,7 +11,7 @@
 //! tree.clear(0x2000..0x3000, GFP_KERNEL)?;
 //!
 //! let guard = rcu::read_lock();
-//! let entry = tree.read(&guard).and_then(|view| view.load(0x3800));
+//! let entry = tree.try_read(&guard)?.load(0x3800);
 //! assert_eq!(entry.map(|entry| entry.range()), Some(0x3000..=0x3fff));
 //! # Ok::<(), Error>(())
 //! ```
@@ -20,13 +20,14 @@ use kernel::prelude::*;
 
 pub mod cache;
 mod capi;
+pub mod compat;
 pub mod linux;
 mod pipeline;
 pub mod space;
 pub mod trace;
 pub mod tree;
 
-pub use linux::{Guard, MapleTree, RcuArc};
+pub use linux::{Guard, IrqGuard, IrqMapleTree, MapleTree, RcuArc, WorkArc};
 
 module! {
     type: MapleRs,
@@ -56,7 +57,8 @@ impl kernel::InPlaceModule for MapleRs {
             // SAFETY: Trees belong to modules that depend on this one, so they come and go later.
             nodes: unsafe { linux::NodeCache::new(c"maple_rs_node") }?,
             counters: linux::observe::counters_file()?,
-            unload <- linux::UnloadBarrier::new(),
+            // SAFETY: A module is initialised once.
+            unload <- unsafe { linux::UnloadBarrier::new() },
         })
     }
 }

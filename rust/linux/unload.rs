@@ -5,7 +5,7 @@
 //! The drop of an `RcuArc<T>` is compiled into the module that chose `T`, and runs a grace period
 //! late. Safe code cannot be asked to remember `rcu_barrier()`, so it is called for every module.
 
-use super::bindings;
+use super::{bindings, worker};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use kernel::error::to_result;
 use kernel::ffi::{c_int, c_ulong, c_void};
@@ -20,7 +20,11 @@ static NESTED: AtomicUsize = AtomicUsize::new(0);
 #[inline]
 pub(super) fn note_deferral() {
     // SAFETY: It only touches a per-CPU counter.
-    unsafe { bindings::note_deferral() }
+    unsafe { bindings::note_deferral() };
+    // A drop that sleeps does not stay on its CPU.
+    if worker::is_running_here() {
+        NESTED.fetch_add(1, Relaxed);
+    }
 }
 
 /// Runs a value's drop in its RCU callback, and notes whether it queued another.
@@ -35,11 +39,16 @@ pub(super) fn watch_for_deferrals(drop: impl FnOnce()) {
     }
 }
 
-/// Waits until the values that were dropped so far are gone, with those that they held.
-fn wait_for_values() {
+/// Sleeps until the contents of each [`RcuArc`](super::RcuArc) and [`WorkArc`](super::WorkArc) that
+/// has lost its last owner are gone, with those that they held.
+///
+/// A driver calls it before it takes down what those drops use. Unloading a module does so by
+/// itself. Such a drop must not call it, nor need a lock that the caller holds.
+pub fn wait_for_drops() {
     loop {
         let before = NESTED.load(Relaxed);
         rcu::rcu_barrier();
+        worker::flush();
         if NESTED.load(Relaxed) == before {
             return;
         }
@@ -59,7 +68,12 @@ unsafe impl Send for UnloadBarrier {}
 unsafe impl Sync for UnloadBarrier {}
 
 impl UnloadBarrier {
-    pub(crate) fn new() -> impl PinInit<Self, Error> {
+    /// # Safety
+    ///
+    /// It is called once, when this module is initialised.
+    pub(crate) unsafe fn new() -> impl PinInit<Self, Error> {
+        // SAFETY: Nothing has been deferred yet, and the drop flushes.
+        unsafe { worker::init() };
         try_pin_init!(Self {
             notifier <- Opaque::try_ffi_init(|slot: *mut bindings::notifier_block| {
                 let notifier_call: bindings::notifier_fn_t = Some(Self::notify);
@@ -78,7 +92,7 @@ impl UnloadBarrier {
         _: *mut c_void,
     ) -> c_int {
         if state == bindings::module_state_MODULE_STATE_GOING as c_ulong {
-            wait_for_values();
+            wait_for_drops();
         }
         bindings::NOTIFY_DONE as c_int
     }
@@ -89,6 +103,6 @@ impl PinnedDrop for UnloadBarrier {
     fn drop(self: Pin<&mut Self>) {
         // SAFETY: `new` registered the block.
         unsafe { bindings::unregister_module_notifier(self.notifier.get()) };
-        wait_for_values();
+        wait_for_drops();
     }
 }

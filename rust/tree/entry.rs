@@ -95,6 +95,13 @@ impl<T> From<Refused<T>> for Error {
     }
 }
 
+/// For a write that has no value, where a [`Refused`] is expected.
+impl From<Error> for Refused<()> {
+    fn from(error: Error) -> Self {
+        Self { error, value: () }
+    }
+}
+
 /// The tree is private, so it cannot be read without its lock: `EPERM`.
 ///
 /// A tree is so if it came from `new`, a `Builder` or a copy, until it is told to allow readers.

@@ -175,7 +175,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     /// # Safety
     ///
     /// They are still free.
-    unsafe fn claim(
+    pub(super) unsafe fn claim(
         &mut self,
         first: Result<u64, Error>,
         size: u64,

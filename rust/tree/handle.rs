@@ -48,6 +48,8 @@ pub struct Tree<T: Value, E: Env> {
     /// The number of the valid key. No key has the number 0.
     key: u64,
     pub(super) merge_flags: E::Flags,
+    /// Where [`super::Fit::cyclic`] looks first. Only the writer uses it.
+    pub(super) next_cyclic: AtomicU64,
     /// Owns `T`, and is invariant in it, since a `&Tree` can be written through.
     values: PhantomData<core::cell::UnsafeCell<T>>,
 }
@@ -95,6 +97,7 @@ impl<T: Value, E: Env> Tree<T, E> {
             mode: E::Word::new(PRIVATE | (u64::from(keeps_gaps) * KEEPS_GAPS)),
             key: 0,
             merge_flags: E::NOWAIT,
+            next_cyclic: AtomicU64::new(0),
             values: PhantomData,
         }
     }

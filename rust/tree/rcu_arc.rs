@@ -15,14 +15,31 @@ use core::sync::atomic::{fence, AtomicUsize};
 /// Shared ownership of a `T` that lock-free readers may borrow.
 ///
 /// Dropping it neither sleeps nor allocates, so a removed value may be dropped under a spinlock.
-/// The `T` is dropped a grace period later, which in the kernel is in a softirq.
+/// The `T` is dropped a grace period later, which in the kernel is in a softirq. For a `T` whose
+/// drop sleeps, the module has `WorkArc`.
+///
+/// # Examples
+///
+/// ```
+/// use maple_rs::host::Epoch;
+/// use maple_rs::tree::{RcuArc, Tree};
+///
+/// let mut tree = Tree::<RcuArc<&str, Epoch>, Epoch>::with_readers();
+/// tree.write().store(0..8, RcuArc::new("heap", ())?, ())?;
+///
+/// // A reader borrows for as long as its guard lives, or becomes an owner.
+/// let owner = tree.try_read(&Epoch::pin())?.load(3).and_then(|entry| entry.value.try_share());
+/// drop(tree);
+/// assert_eq!(owner.as_deref(), Some(&"heap"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 ///
 /// # Invariants
 ///
 /// The pointer owns one of the counts of a valid `Shared<T>`, which came from `E::alloc`.
 pub struct RcuArc<T, E: Env>(NonNull<Shared<T>>, PhantomData<Owns<T, E>>);
 
-/// Invariant in `T`, so that the value is dropped as the type that `new` checked.
+/// Invariant in `T`, so that the value is dropped as the type that `RcuSlot` checked.
 type Owns<T, E> = (T, fn(T, E));
 
 #[repr(C)]
@@ -42,17 +59,71 @@ unsafe impl<T: Send + Sync, E: Env> Sync for RcuArc<T, E> {}
 
 impl<T: Send + 'static, E: Env> RcuArc<T, E> {
     /// Moves `value` to the heap.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if the allocation fails.
     #[inline]
     pub fn new(value: T, flags: E::Flags) -> Result<Self, Refused<T>> {
-        let Some(memory) = E::alloc(Layout::new::<Shared<T>>(), flags) else {
-            let error = Error::NoMemory;
-            return Err(Refused { error, value });
-        };
-        let (head, count) = (Deferred::UNUSED.into(), AtomicUsize::new(1));
-        // SAFETY: The memory has just been allocated for this type.
-        unsafe { memory.cast().write(Shared { head, count, value }) };
-        // INVARIANT: This is the one count.
+        match RcuSlot::new(flags) {
+            Ok(slot) => Ok(slot.fill(value)),
+            Err(error) => Err(Refused { error, value }),
+        }
+    }
+}
+
+/// The memory of an [`RcuArc`] whose value is not known yet.
+///
+/// # Examples
+///
+/// ```
+/// use maple_rs::{host::Heap, tree::RcuSlot};
+///
+/// let slot = RcuSlot::<u64, Heap>::new(())?;
+/// // Later, where nothing may be allocated:
+/// assert_eq!(*slot.fill(7), 7);
+/// # Ok::<(), maple_rs::tree::Error>(())
+/// ```
+///
+/// # Invariants
+///
+/// It owns memory for a `Shared<T>`, which came from `E::alloc`.
+pub struct RcuSlot<T, E: Env>(NonNull<Shared<T>>, PhantomData<fn(T, E)>);
+
+// SAFETY: It holds no value, and any thread may use and free the memory.
+unsafe impl<T, E: Env> Send for RcuSlot<T, E> {}
+// SAFETY: Nothing can be done with a shared one.
+unsafe impl<T, E: Env> Sync for RcuSlot<T, E> {}
+
+impl<T: Send + 'static, E: Env> RcuSlot<T, E> {
+    /// Allocates it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if that fails.
+    #[inline]
+    pub fn new(flags: E::Flags) -> Result<Self, Error> {
+        let memory = E::alloc(Layout::new::<Shared<T>>(), flags).ok_or(Error::NoMemory)?;
+        // INVARIANT: The memory has just been allocated for this type.
         Ok(Self(memory.cast(), PhantomData))
+    }
+
+    /// Moves `value` into it.
+    #[inline]
+    pub fn fill(self, value: T) -> RcuArc<T, E> {
+        let memory = ManuallyDrop::new(self).0;
+        let (head, count) = (Deferred::UNUSED.into(), AtomicUsize::new(1));
+        // SAFETY: By the invariants, and the slot has given the memory up.
+        unsafe { memory.write(Shared { head, count, value }) };
+        // INVARIANT: This is the one count.
+        RcuArc(memory, PhantomData)
+    }
+}
+
+impl<T, E: Env> Drop for RcuSlot<T, E> {
+    fn drop(&mut self) {
+        // SAFETY: By the invariants.
+        unsafe { E::free(self.0.cast(), Layout::new::<Shared<T>>()) }
     }
 }
 
@@ -67,7 +138,7 @@ impl<T, E: Env> RcuArc<T, E> {
     ///
     /// `head` is the start of a `Shared<T>` that has had no owner for a grace period.
     unsafe extern "C" fn destroy(head: *mut Deferred) {
-        // SAFETY: Neither an owner nor a reader is left. `new` asked for `T: Send + 'static`, and
+        // SAFETY: Neither an owner nor a reader is left. `RcuSlot` asked for `T: Send + 'static`, and
         // allocated this with the same layout.
         unsafe {
             E::drop_deferred(|| head.cast::<Shared<T>>().drop_in_place());

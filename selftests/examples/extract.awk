@@ -8,7 +8,22 @@ BEGIN {
 	print "module! { type: Examples, name: \"examples_kunit\", description: \"Examples\", license: \"GPL\", }"
 	print "struct Examples;"
 	print "impl kernel::Module for Examples { fn init(_: &'static ThisModule) -> Result<Self> { Ok(Self) } }"
-	print "#[kunit_tests(maple_rs_examples)] mod tests { #[allow(unused_imports)] use super::*;"
+	begin_suite("maple_rs_examples")
+}
+
+function begin_suite(suite) {
+	print "#[kunit_tests(" suite ")] mod " suite " { #[allow(unused_imports)] use super::*;"
+}
+
+# The kernel's own wrapper comes last. Its examples run with one import changed.
+FILENAME ~ /kernel\/maple_tree\.rs$/ {
+	if (FNR == 1) {
+		print "}"
+		begin_suite("maple_rs_wrapper")
+	}
+	sub(/use kernel::maple_tree::/, "use maple_rs::compat::")
+	if (/kernel::maple_tree/)
+		print "compile_error!(\"an example of the wrapper would run on the C tree\");"
 }
 
 { source = FILENAME ~ /\.rs$/ }

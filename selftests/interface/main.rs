@@ -4,4 +4,7 @@
 //! compiled once.
 
 mod errors;
+mod fit;
 mod map;
+mod remap;
+mod unlocking;

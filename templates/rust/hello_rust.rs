@@ -23,7 +23,7 @@ impl kernel::Module for Hello {
         tree.alloc(50, 100.., 2, GFP_KERNEL)?;
 
         let guard = rcu::read_lock();
-        for entry in tree.read(&guard).ok_or(EINVAL)?.iter(..) {
+        for entry in tree.try_read(&guard)?.iter(..) {
             pr_info!("{}-{} holds {}\n", entry.first, entry.last, entry.value);
         }
         drop(guard);

@@ -27,13 +27,6 @@ impl<'a, V> Entries<'a, V> {
 /// The ranges and values of a [`RangeMap`](super::RangeMap), in order.
 pub struct Iter<'a, V>(pub(super) Entries<'a, V>);
 
-impl<'a, V> Iter<'a, V> {
-    fn item(entry: Entry<&'a UnsafeCell<V>>) -> (RangeInclusive<u64>, &'a V) {
-        // SAFETY: The map that owns the value is borrowed for `'a`.
-        (entry.range(), unsafe { &*entry.value.get() })
-    }
-}
-
 /// The ranges and values of a [`RangeMap`](super::RangeMap), in order, to change the values.
 ///
 /// # Invariants
@@ -41,35 +34,22 @@ impl<'a, V> Iter<'a, V> {
 /// The map is borrowed exclusively for `'a`.
 pub struct IterMut<'a, V>(pub(super) Entries<'a, V>, pub(super) PhantomData<&'a mut V>);
 
-impl<'a, V> IterMut<'a, V> {
-    fn item(entry: Entry<&'a UnsafeCell<V>>) -> (RangeInclusive<u64>, &'a mut V) {
-        // SAFETY: By the invariants. Each entry has a box of its own, and is yielded once.
-        (entry.range(), unsafe { &mut *entry.value.get() })
-    }
-}
-
 /// The ranges and values that a [`RangeMap`](super::RangeMap) had, in order.
 pub struct IntoIter<V>(pub(super) vec::IntoIter<Entry<Slot<V>>>);
 
-impl<V> IntoIter<V> {
-    fn item(entry: Entry<Slot<V>>) -> (RangeInclusive<u64>, V) {
-        (entry.range(), *entry.value.0)
-    }
-}
-
 macro_rules! impl_iterator {
-    ($name:ident<$($a:lifetime,)? V>, $value:ty) => {
+    ($name:ident<$($a:lifetime,)? V>, $value:ty, |$found:ident| $lent:expr) => {
         impl<$($a,)? V> Iterator for $name<$($a,)? V> {
             type Item = (RangeInclusive<u64>, $value);
 
             fn next(&mut self) -> Option<Self::Item> {
-                self.0.next().map(Self::item)
+                self.0.next().map(|$found| ($found.range(), $lent))
             }
         }
 
         impl<$($a,)? V> DoubleEndedIterator for $name<$($a,)? V> {
             fn next_back(&mut self) -> Option<Self::Item> {
-                self.0.next_back().map(Self::item)
+                self.0.next_back().map(|$found| ($found.range(), $lent))
             }
         }
 
@@ -77,9 +57,15 @@ macro_rules! impl_iterator {
     };
 }
 
-impl_iterator!(Iter<'a, V>, &'a V);
-impl_iterator!(IterMut<'a, V>, &'a mut V);
-impl_iterator!(IntoIter<V>, V);
+impl_iterator!(Iter<'a, V>, &'a V, |entry| {
+    // SAFETY: The map that owns the value is borrowed for `'a`.
+    unsafe { &*entry.value.get() }
+});
+impl_iterator!(IterMut<'a, V>, &'a mut V, |entry| {
+    // SAFETY: By the invariants. Each entry has a box of its own, and is yielded once.
+    unsafe { &mut *entry.value.get() }
+});
+impl_iterator!(IntoIter<V>, V, |entry| *entry.value.0);
 
 /// The parts of a window that no entry of a [`RangeMap`](super::RangeMap) holds, in order.
 pub struct Gaps<'a, V> {

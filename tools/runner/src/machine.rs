@@ -16,7 +16,7 @@ pub struct Machine {
     pub kernel: Kernel,
     /// The modules' output folder, which holds `Module.symvers`: `MODULES`.
     pub modules: PathBuf,
-    /// The modules that a guest loads by default: `maple_rs`, and the samples that are not tests.
+    /// The modules that a guest loads by default: `maple_rs`, and the samples that offer a service.
     pub services: Vec<String>,
     /// The guests' root: busybox, and a snapshot of the modules that later builds leave alone.
     pub(crate) root: TempDir,
@@ -48,7 +48,8 @@ impl Machine {
 
         let is_service = |module: &PathBuf| {
             let ours = module.starts_with("rust") || module.starts_with("samples");
-            ours && !file_name(module).starts_with("test_")
+            let runs_once = |prefix| file_name(module).starts_with(prefix);
+            ours && !["test_", "sample_"].into_iter().any(runs_once)
         };
         let services = built_modules(&modules).into_iter().filter(is_service);
         let services = services.map(|m| file_name(&m.with_extension(""))).collect();

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Writes in which the caller gives a value of its own to what is left of each entry that is cut.
+
+use super::entry::ends;
+use super::raw::{Content, RawEntry};
+use super::value::whole;
+use super::{Entry, Env, Error, Refused, Value, View, Writer};
+use core::ops::RangeBounds;
+
+/// The part of an entry that a write would leave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece<V> {
+    /// Its first index.
+    pub first: u64,
+    /// Its last index.
+    pub last: u64,
+    /// The entry as it is now.
+    pub of: Entry<V>,
+}
+
+impl<V> Piece<V> {
+    /// Returns how far into its entry it starts.
+    pub const fn offset(&self) -> u64 {
+        self.first.wrapping_sub(self.of.first)
+    }
+}
+
+/// What a write would leave of the entries that reach out of its range. Both may be of one entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pieces<V> {
+    /// The piece that ends just before the range.
+    pub below: Option<Piece<V>>,
+    /// The piece that starts just after it.
+    pub above: Option<Piece<V>>,
+}
+
+/// The values of a [`Writer::remap`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Remap<T> {
+    /// For [`Pieces::below`], if there is one.
+    pub below: Option<T>,
+    /// For the range, which is left empty without one.
+    pub inside: Option<T>,
+    /// For [`Pieces::above`], if there is one.
+    pub above: Option<T>,
+}
+
+impl<'a, T: Value, E: Env> View<'a, T, E> {
+    /// Returns what a write to `range` would leave of the entries that it trims or splits.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidRange`] if `range` is empty.
+    pub fn pieces(self, range: impl RangeBounds<u64>) -> Result<Pieces<T::Ref<'a>>, Error> {
+        let ((first, last), mut cursor) = (ends(range)?, self.cursor());
+        let piece = |first, last, of| Piece { first, last, of };
+        let below = cursor.find(first..=first).filter(|of| of.first < first);
+        let above = cursor.find(last..=last).filter(|of| last < of.last);
+        Ok(Pieces {
+            below: below.map(|of| piece(of.first, first - 1, of)),
+            above: above.map(|of| piece(last + 1, of.last, of)),
+        })
+    }
+}
+
+/// The words of a [`Remap`], in order, and the range of the middle one.
+#[derive(Clone, Copy)]
+struct Three {
+    words: [Option<u64>; 3],
+    inside: (u64, u64),
+}
+
+impl Content for Three {
+    fn len(self) -> u32 {
+        self.words.iter().flatten().count() as u32
+    }
+
+    fn word(self) -> Option<u64> {
+        match self.words {
+            [None, inside, None] => inside,
+            _ => None,
+        }
+    }
+
+    fn for_each(edit: Entry<Self>, mut each: impl FnMut(RawEntry)) {
+        let (first, last) = edit.value.inside;
+        let (below, above) = (
+            (edit.first, first.wrapping_sub(1)),
+            (last.wrapping_add(1), edit.last),
+        );
+        for (word, (first, last)) in edit
+            .value
+            .words
+            .into_iter()
+            .zip([below, (first, last), above])
+        {
+            if let Some(word) = word {
+                each(Entry::new(first, last, word));
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// The caller owns the words, which came from `T::into_word`, and gives them up.
+unsafe fn into_values<T: Value>(words: [Option<u64>; 3]) -> Remap<T> {
+    // SAFETY: The caller vouches for the words.
+    let [below, inside, above] = words.map(|word| Some(unsafe { T::from_word(word?) }));
+    Remap {
+        below,
+        inside,
+        above,
+    }
+}
+
+impl<T: Value, E: Env> Writer<'_, T, E> {
+    /// Removes every entry that meets `range`, whole, and passes them to `removed` in order. In
+    /// their place it stores `values` in the range and in its [`View::pieces`].
+    ///
+    /// This is `drm_gpuvm`'s unmap, remap and map steps as one write, so readers see all of it or
+    /// none. It needs no more nodes than a store can, and works with values that cannot be shared.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidRange`] if `range` is empty.
+    /// - [`Error::Occupied`] if a piece has no value, and [`Error::Vacant`] if a value has no piece.
+    /// - [`Error::NoMemory`] if an allocation fails.
+    ///
+    /// # Examples
+    ///
+    /// Each value is an offset into a buffer, which the upper piece must not inherit:
+    ///
+    /// ```
+    /// use maple_rs::host::Heap;
+    /// use maple_rs::tree::{Entry, Piece, Remap, Tree};
+    ///
+    /// let mut tree = Tree::<u64, Heap>::new();
+    /// let mut writer = tree.write();
+    /// writer.insert(100..200, 5000, ())?;
+    ///
+    /// let pieces = writer.view().pieces(130..150)?;
+    /// let offset = |piece: Piece<u64>| piece.of.value + piece.offset();
+    /// let (below, above) = (pieces.below.map(offset), pieces.above.map(offset));
+    /// writer.remap(130..150, Remap { below, inside: None, above }, (), drop)?;
+    ///
+    /// assert!(writer.view().iter(..).eq([Entry::new(100, 129, 5000), Entry::new(150, 199, 5050)]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn remap(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        values: Remap<T>,
+        flags: E::Flags,
+        removed: impl FnMut(Entry<T>),
+    ) -> Result<(), Refused<Remap<T>>> {
+        let write = |writer: &mut Self, edit| {
+            // SAFETY: The words are values that a failed write leaves alone, and it cuts no entry.
+            unsafe { writer.apply(edit, flags, whole::<T, true>(removed)) }
+        };
+        // SAFETY: As above.
+        unsafe { self.offer_three(range, values, write) }
+    }
+
+    /// Passes the edit for `values` to `take`, and hands them back if that or the edit fails.
+    ///
+    /// # Safety
+    ///
+    /// If `take` fails, it has neither kept the words nor taken them back.
+    unsafe fn offer_three<R>(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        values: Remap<T>,
+        take: impl FnOnce(&mut Self, Entry<Three>) -> Result<R, Error>,
+    ) -> Result<R, Refused<Remap<T>>> {
+        let words =
+            [values.below, values.inside, values.above].map(|value| value.map(T::into_word));
+        let edit = ends(range).and_then(|inside| self.widen(Three { words, inside }));
+        edit.and_then(|edit| take(self, edit)).map_err(|error| {
+            // SAFETY: The caller says that the words are still ours.
+            let value = unsafe { into_values(words) };
+            Refused { error, value }
+        })
+    }
+
+    /// Returns the edit that covers the entries which reach out of the range too.
+    fn widen(&mut self, three: Three) -> Result<Entry<Three>, Error> {
+        let ((min, max), [below, _, above]) = (three.inside, three.words);
+        let last = self.meet(max, max).map_or(max, |entry| entry.last);
+        let first = self.meet(min, min).map_or(min, |entry| entry.first);
+        for (has_piece, word) in [(first < min, below), (max < last, above)] {
+            match (has_piece, word) {
+                (true, None) => return Err(Error::Occupied),
+                (false, Some(_)) => return Err(Error::Vacant),
+                _ => {}
+            }
+        }
+        Ok(Entry::new(first, last, three))
+    }
+}
