@@ -52,6 +52,17 @@
 #define mas_nomem_nofail	maple_rs_mas_nomem_nofail
 #define mas_destroy		maple_rs_mas_destroy
 
+/* Those of maple_marks.h. */
+#define mtree_set_mark		maple_rs_mtree_set_mark
+#define mtree_clear_mark	maple_rs_mtree_clear_mark
+#define mtree_get_mark		maple_rs_mtree_get_mark
+#define mtree_marked		maple_rs_mtree_marked
+#define mas_set_mark		maple_rs_mas_set_mark
+#define mas_clear_mark		maple_rs_mas_clear_mark
+#define mas_copy_marks		maple_rs_mas_copy_marks
+#define mas_find_marked		maple_rs_mas_find_marked
+#define mas_find_marked_rev	maple_rs_mas_find_marked_rev
+
 #ifdef CONFIG_DEBUG_MAPLE_TREE
 #define mt_dump			maple_rs_mt_dump
 #define mt_validate		maple_rs_mt_validate

@@ -24,6 +24,7 @@ mod alloc;
 #[cfg(CONFIG_DEBUG_MAPLE_TREE)]
 mod debug;
 mod lockdep;
+mod marks;
 mod mtree;
 mod search;
 mod state;

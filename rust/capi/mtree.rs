@@ -7,13 +7,11 @@ use super::state::State;
 use super::tree::MapleTree;
 use super::{errno, lockdep, Pointer, NULL};
 use crate::linux::Kernel;
-use crate::tree::raw::{
-    Access, Bare, Editor, Loader, Meter, Pool, Reclaim, Root, Unrooted, Walker,
-};
+use crate::tree::raw::{Access, Bare, Editor, Loader, Marks, Pool, Reclaim, Unrooted, Walker};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kernel::bindings::{self, gfp_t};
 use kernel::error::{code::*, Error, Result};
-use kernel::{alloc::flags::GFP_NOWAIT, ffi::c_int, sync::rcu, types::ScopeGuard};
+use kernel::{ffi::c_int, sync::rcu, types::ScopeGuard};
 
 /// Returns `xa_mk_internal()`.
 const fn internal(value: u64) -> Pointer {
@@ -37,7 +35,12 @@ fn admit(entry: Pointer, limit: Pointer) -> Result {
 
 /// Runs `write` on a state for `first..=last`, under the tree's own lock.
 #[inline(always)]
-fn locked<T>(mt: &MapleTree, first: u64, last: u64, write: impl FnOnce(&mut State<'_>) -> T) -> T {
+pub(super) fn locked<T>(
+    mt: &MapleTree,
+    first: u64,
+    last: u64,
+    write: impl FnOnce(&mut State<'_>) -> T,
+) -> T {
     let _lock = mt.lock();
     // SAFETY: The lock is held for as long as the state lives.
     write(&mut unsafe { State::new(mt, first, last) })
@@ -214,25 +217,31 @@ extern "C" fn mtree_alloc_cyclic(
     })
 }
 
-/// Puts `new` in the place of all that a tree holds.
+/// Puts `new`, with its lone entry's marks, in the place of all that a tree holds.
 ///
 /// # Safety
 ///
-/// Writers are excluded, and so are readers unless `reclaim` waits for them. `meter` is that of both.
+/// Writers are excluded, and so are readers unless `reclaim` waits for them. `new` was measured by the
+/// tree's meter.
 #[inline(always)]
-unsafe fn replace(root: &Root<Kernel>, new: Unrooted<Kernel>, meter: Meter<()>, reclaim: Reclaim) {
-    let (walker, pool, flags) = (&mut Walker::<_, ()>::new(), &mut Pool::new(), GFP_NOWAIT);
+unsafe fn replace(mt: &MapleTree, (new, marks): (Unrooted<Kernel>, Marks), reclaim: Reclaim) {
     let access = Access {
-        root,
-        walker,
-        pool,
-        flags,
+        root: &mt.root,
+        lone: mt.lone(),
+        walker: &mut Walker::<_, ()>::new(),
+        pool: &mut Pool::new(),
+        flags: None,
         reclaim,
-        meter,
+        meter: mt.meter(),
     };
     // SAFETY: The walker is new, and the caller vouches for everybody else. The tree does nothing
     // with C's words but to keep them.
-    unsafe { Editor::new(access).replace_all(new, &mut ()) };
+    unsafe { Editor::new(access).replace_all(new, marks, &mut ()) };
+}
+
+#[inline(always)]
+fn nothing() -> (Unrooted<Kernel>, Marks) {
+    (Bare::EMPTY.into(), Marks::NONE)
 }
 
 #[export_name = symbol!(__mt_dup)]
@@ -241,15 +250,13 @@ extern "C" fn __mt_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
         return EINVAL.to_errno();
     }
     lockdep::reader(mt);
-    let (meter, reclaim) = (mt.meter(), Reclaim::Now);
-    let mut loader = Loader::new(Kernel::flags(gfp), meter);
+    let mut loader = Loader::new(Kernel::flags(gfp), mt.meter());
     let copied = loader.copy::<Error>(&mt.root, |entry| Ok(entry.value), drop);
     let copy = loader.finish();
     match copied {
         // SAFETY: C holds the lock of the new tree, which has no nodes to free, and the same flags.
-        Ok(()) => unsafe { replace(&new.root, copy, meter, reclaim) },
-        // SAFETY: Nobody else has seen these nodes.
-        Err(_) => unsafe { replace(&Root::new(copy), Bare::EMPTY.into(), meter, reclaim) },
+        Ok(()) => unsafe { replace(new, (copy, mt.root.lone_marks(mt.lone())), Reclaim::Now) },
+        Err(_) => copy.discard(),
     }
     new.note_height();
     errno(copied)
@@ -269,7 +276,7 @@ extern "C" fn __mt_destroy(mt: &MapleTree) {
     lockdep::writer(mt);
     if mt.is_bare() {
         // SAFETY: C holds the lock, and there is no node to free.
-        return unsafe { replace(&mt.root, Bare::EMPTY.into(), mt.meter(), Reclaim::Now) };
+        return unsafe { replace(mt, nothing(), Reclaim::Now) };
     }
     destroy_nodes(mt);
 }
@@ -281,7 +288,7 @@ fn destroy_nodes(mt: &MapleTree) {
         false => Reclaim::Now,
     };
     // SAFETY: C holds the lock, and without the flag it has no readers of a tree that it destroys.
-    unsafe { replace(&mt.root, Bare::EMPTY.into(), mt.meter(), reclaim) };
+    unsafe { replace(mt, nothing(), reclaim) };
     mt.note_height();
 }
 

@@ -24,8 +24,9 @@ fn has_nodes(root: u64) -> bool {
 
 impl<'a> State<'a> {
     #[inline(always)]
-    fn editor(&mut self, flags: Flags) -> Editor<'a, '_, Kernel, (), ()> {
+    pub(super) fn editor(&mut self, flags: Flags) -> Editor<'a, '_, Kernel, (), ()> {
         let (root, meter, reclaim) = (self.root(), self.tree.meter(), Reclaim::AfterGracePeriod);
+        let (lone, flags) = (self.tree.lone(), Some(flags));
         let (walker, pool) = self.activate();
         // SAFETY: By the invariants, the lock is held, and the walker's leaf has not been freed.
         // Nodes outlive their readers even without `MT_FLAGS_USE_RCU`, as C's do. C sets
@@ -33,6 +34,7 @@ impl<'a> State<'a> {
         unsafe {
             Editor::new(Access {
                 root,
+                lone,
                 walker,
                 pool,
                 flags,
@@ -196,7 +198,8 @@ impl<'a> State<'a> {
     #[inline(always)]
     fn swap(&mut self, entry: Pointer) -> Option<Pointer> {
         let new = Entry::new(self.index, self.last, entry);
-        (entry != NULL).then(|| self.editor(GFP_NOWAIT).swap(new))?
+        // SAFETY: The tree does nothing with C's words but to keep them.
+        (entry != NULL).then(|| unsafe { self.editor(GFP_NOWAIT).swap(new) })?
     }
 
     #[inline(never)]

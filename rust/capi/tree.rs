@@ -3,7 +3,7 @@
 //! C's `struct maple_tree`: a lock, flags, and the root.
 
 use crate::linux::Kernel;
-use crate::tree::raw::{Meter, Root};
+use crate::tree::raw::{Lone, Meter, Root};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use kernel::bindings::{self, maple_tree};
@@ -26,10 +26,15 @@ const _: () = {
 };
 
 impl MapleTree {
-    /// Returns the flags, without the height.
+    /// Returns the flags, without the height and the marks.
     #[inline(always)]
     pub(super) fn flags(&self) -> u32 {
-        self.flags.load(Relaxed) & !bindings::MT_FLAGS_HEIGHT_MASK
+        self.flags.load(Relaxed) & !(bindings::MT_FLAGS_HEIGHT_MASK | Lone::BITS)
+    }
+
+    #[inline(always)]
+    pub(super) fn lone(&self) -> Lone<'_> {
+        Lone(&self.flags)
     }
 
     /// Whether all bits of `flag` are set.
@@ -65,7 +70,8 @@ impl MapleTree {
     #[inline]
     pub(super) fn note_height(&self) {
         let height = self.root.height() << bindings::MT_FLAGS_HEIGHT_OFFSET;
-        self.flags.store(self.flags() | height, Relaxed);
+        let others = self.flags.load(Relaxed) & !bindings::MT_FLAGS_HEIGHT_MASK;
+        self.flags.store(others | height, Relaxed);
     }
 
     /// Returns the spinlock, which is of use only without `MT_FLAGS_LOCK_EXTERN`.

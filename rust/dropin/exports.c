@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Exports to modules what the C tree does, on the same terms. */
+/* Exports to modules what the C tree does, on the same terms, and the functions for marks. */
 
 #include <linux/export.h>
 #include <linux/maple_tree.h>
+
+#include "../../include/maple_marks.h"
 
 EXPORT_SYMBOL(__mt_dup);
 EXPORT_SYMBOL(mas_alloc_cyclic);
@@ -41,6 +43,16 @@ EXPORT_SYMBOL_GPL(mas_store_prealloc);
 EXPORT_SYMBOL_GPL(mas_walk);
 EXPORT_SYMBOL_GPL(mt_next);
 EXPORT_SYMBOL_GPL(mt_prev);
+
+EXPORT_SYMBOL_GPL(mas_clear_mark);
+EXPORT_SYMBOL_GPL(mas_copy_marks);
+EXPORT_SYMBOL_GPL(mas_find_marked);
+EXPORT_SYMBOL_GPL(mas_find_marked_rev);
+EXPORT_SYMBOL_GPL(mas_set_mark);
+EXPORT_SYMBOL_GPL(mtree_clear_mark);
+EXPORT_SYMBOL_GPL(mtree_get_mark);
+EXPORT_SYMBOL_GPL(mtree_marked);
+EXPORT_SYMBOL_GPL(mtree_set_mark);
 
 #ifdef CONFIG_DEBUG_MAPLE_TREE
 atomic_t maple_tree_tests_run, maple_tree_tests_passed;

@@ -3,13 +3,21 @@
 //! The words of an answer: how they print, and how they compare with what a trace expects.
 
 use super::parse::{number, words, Excerpt};
-use crate::tree::Entry;
-use core::fmt;
+use crate::tree::{Entry, Mark};
+use core::{fmt, ops::RangeInclusive};
 
-/// One word of an answer. Only `list` answers with more than one.
+/// What a command gives.
+#[derive(Clone)]
+pub(super) enum Answer {
+    Word(Word),
+    /// The entries in this window, or those with a mark, of which there is at least one.
+    List(RangeInclusive<u64>, Option<Mark>),
+}
+
+/// One word of an answer. Only `list` and `mlist` answer with more than one.
 #[derive(Clone, Copy)]
 pub(super) enum Word {
-    /// `ok`, `none`, or the name of an error.
+    /// `ok`, `none`, `yes`, `no`, or the name of an error.
     Name(&'static str),
     Number(u64),
     /// The first index, the last, and the value.

@@ -2,17 +2,10 @@
 
 //! What each command does to the tree.
 
-use super::{answer::Word, Command, Console, End, Stop, MAX_ENTRIES};
+use super::answer::{Answer, Word};
+use super::{Command, Console, End, Stop, MAX_ENTRIES};
 use crate::tree::{Env, Error, Tree, Writer};
 use core::ops::RangeInclusive;
-
-/// What a command gives.
-#[derive(Clone)]
-pub(super) enum Answer {
-    Word(Word),
-    /// The entries in this window, of which there is at least one.
-    List(RangeInclusive<u64>),
-}
 
 /// A tree, and what the commands remember about it.
 pub(super) struct Machine<E: Env> {
@@ -149,7 +142,7 @@ impl<E: Env> Machine<E> {
                 max,
             } => writer.view().last(min..=max).into(),
             Command::List { min, max } => match writer.view().first(min..=max) {
-                Some(_) => return Ok(Answer::List(min..=max)),
+                Some(_) => return Ok(Answer::List(min..=max, None)),
                 None => Word::NONE,
             },
             Command::Gap {

@@ -11,6 +11,7 @@
 mod answer;
 mod lines;
 mod machine;
+mod marks;
 mod parse;
 mod replay;
 

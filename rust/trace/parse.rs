@@ -175,7 +175,7 @@ fn value(number: u64) -> Result<u64, Syntax<'static>> {
 }
 
 /// Reads the operands that `usage` names. One in brackets may be left out, and is then 1.
-fn operands<'a, const N: usize>(
+pub(super) fn operands<'a, const N: usize>(
     mut words: impl Iterator<Item = &'a str>,
     usage: &'static str,
 ) -> Result<[u64; N], Syntax<'a>> {
@@ -192,7 +192,10 @@ fn operands<'a, const N: usize>(
         .map_or(Ok(numbers), |_| Err(Syntax::Operands(usage)))
 }
 
-fn command<'a>(name: &'a str, rest: impl Iterator<Item = &'a str>) -> Result<Command, Syntax<'a>> {
+pub(super) fn command<'a>(
+    name: &'a str,
+    rest: impl Iterator<Item = &'a str>,
+) -> Result<Command, Syntax<'a>> {
     let is = |command: &str| name.eq_ignore_ascii_case(command);
     let either = |low: &'static str, high: &'static str| {
         [(End::Lowest, low), (End::Highest, high)]
@@ -280,7 +283,30 @@ fn command<'a>(name: &'a str, rest: impl Iterator<Item = &'a str>) -> Result<Com
 }
 
 /// Reads one line. A blank line or a comment gives `None`.
+///
+/// The commands for marks are unknown to it. Only a [`super::Replay`] runs those.
 pub fn parse(line: &[u8]) -> Result<Option<Line<'_>>, Syntax<'_>> {
+    let Some(Parts {
+        name,
+        rest,
+        expected,
+    }) = parts(line)?
+    else {
+        return Ok(None);
+    };
+    command(name, rest).map(|command| Some(Line { command, expected }))
+}
+
+/// The words of a line that holds a command.
+pub(super) struct Parts<'a, I> {
+    pub(super) name: &'a str,
+    pub(super) rest: I,
+    pub(super) expected: Option<&'a str>,
+}
+
+pub(super) fn parts(
+    line: &[u8],
+) -> Result<Option<Parts<'_, impl Iterator<Item = &str> + Clone>>, Syntax<'_>> {
     // A comment may be in any encoding.
     let code = line.split(|&byte| byte == b'#').next().unwrap_or(line);
     let text = core::str::from_utf8(code).map_err(|_| Syntax::NotText)?;
@@ -288,10 +314,14 @@ pub fn parse(line: &[u8]) -> Result<Option<Line<'_>>, Syntax<'_>> {
         Some((text, expected)) => (text, Some(expected.trim_matches(is_blank))),
         None => (text, None),
     };
-    let mut words = words(text);
-    match (words.next(), expected) {
+    let mut rest = words(text);
+    match (rest.next(), expected) {
         (None, None) => Ok(None),
         (None, Some(_)) | (_, Some("")) => Err(Syntax::LoneArrow),
-        (Some(name), _) => command(name, words).map(|command| Some(Line { command, expected })),
+        (Some(name), _) => Ok(Some(Parts {
+            name,
+            rest,
+            expected,
+        })),
     }
 }

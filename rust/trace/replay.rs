@@ -3,10 +3,12 @@
 //! Runs a trace that arrives in pieces, and judges its answers.
 
 use super::{
-    answer::{Difference, Word},
+    answer::{Answer, Difference, Word},
     lines::{Lines, Step},
-    machine::{pace, Answer, Machine},
-    parse, Line, MAX_ENTRIES,
+    machine::{pace, Machine},
+    marks::Marking,
+    parse::{command, parts, Parts},
+    Command, Syntax, MAX_ENTRIES,
 };
 use crate::tree::{Env, Error, Tree};
 use core::{fmt, ops::DerefMut};
@@ -76,6 +78,28 @@ pub struct Replay<E: Env, B> {
     buffer: B,
     lines: Lines,
     status: Status,
+}
+
+enum Operation {
+    Plain(Command),
+    Marking(Marking),
+}
+
+/// Returns what a line says to do, and the answer that it expects.
+fn read(line: &[u8]) -> Result<Option<(Operation, Option<&str>)>, Syntax<'_>> {
+    let Some(Parts {
+        name,
+        rest,
+        expected,
+    }) = parts(line)?
+    else {
+        return Ok(None);
+    };
+    let operation = match command(name, rest.clone()) {
+        Err(Syntax::UnknownCommand(_)) => Operation::Marking(Marking::parse(name, rest)?),
+        plain => Operation::Plain(plain?),
+    };
+    Ok(Some((operation, expected)))
 }
 
 impl Status {
@@ -181,25 +205,33 @@ impl<E: Env, B: DerefMut<Target = [u8]>> Replay<E, B> {
 
     fn run_line(&mut self, console: &mut impl Console) -> Result<(), Stop> {
         let number = self.lines.number;
-        let line = parse(&self.buffer[..self.lines.len]).map_err(|syntax| {
+        let line = read(&self.buffer[..self.lines.len]).map_err(|syntax| {
             self.status
                 .worsen(Status::Refused, number, &syntax, console);
             Stop::Unreadable
         })?;
-        let Some(Line { command, expected }) = line else {
+        let Some((operation, expected)) = line else {
             return Ok(());
         };
 
         console.ready()?;
-        if command.grows() {
-            console.may_grow()?;
-        }
-        let answer = self.machine.run(command, console)?;
+        let answer = match operation {
+            Operation::Plain(command) => {
+                if command.grows() {
+                    console.may_grow()?;
+                }
+                self.machine.run(command, console)?
+            }
+            Operation::Marking(marking) => marking.run(&mut self.machine.tree.write()),
+        };
         let writer = self.machine.tree.write();
         let words = || {
             let (word, list) = match answer.clone() {
                 Answer::Word(word) => (Some(word), None),
-                Answer::List(window) => (None, Some(writer.view().iter(window))),
+                Answer::List(window, None) => (None, Some(writer.view().iter(window))),
+                Answer::List(window, Some(mark)) => {
+                    (None, Some(writer.view().iter_marked(window, mark)))
+                }
             };
             word.into_iter().chain(
                 list.into_iter()

@@ -3,9 +3,9 @@
 //! Making a whole tree at once: from sorted entries, or as a copy.
 
 use super::entry::ends;
-use super::raw::Loader;
+use super::raw::{Loader, Marks, Pool};
 use super::value::{lend, meter, offer, Spaced};
-use super::{Entry, Env, Error, Refused, Share, Tree, Value, Writer};
+use super::{Entry, Env, Error, Mark, Refused, Reservation, Share, Tree, Value, Writer};
 use core::marker::PhantomData;
 use core::ops::RangeBounds;
 
@@ -38,6 +38,16 @@ impl<T: Value, E: Env> Builder<T, E> {
         let loader = Loader::new(flags, unsafe { meter(keeps_gaps) });
         let values = PhantomData;
         Self { loader, values }
+    }
+
+    /// Gives this builder nodes to use before it allocates any; see [`Reservation::nodes_to_build`].
+    pub fn supply(&mut self, reservation: Reservation<E>) {
+        self.loader.pool.absorb(reservation.0);
+    }
+
+    /// Takes back the nodes that were not used. Finishing the tree takes none.
+    pub fn take_reservation(&mut self) -> Reservation<E> {
+        Reservation(core::mem::replace(&mut self.loader.pool, Pool::new()))
     }
 
     /// Adds an entry, which must lie after all others. If it is refused, the others are kept.
@@ -103,6 +113,12 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         let discard = |word| drop(unsafe { U::from_word(word) });
         // INVARIANT: The builder gets words of `U`.
         builder.loader.copy(&self.tree.root, convert, discard)?;
-        Ok(builder.take())
+        let (mut copy, lone) = (builder.take(), self.tree.lone_marks());
+        if lone != Marks::NONE {
+            for mark in Mark::ALL.into_iter().filter(|&mark| lone.has(mark)) {
+                copy.write().set_mark(0, mark);
+            }
+        }
+        Ok(copy)
     }
 }

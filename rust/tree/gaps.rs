@@ -3,7 +3,8 @@
 //! Finding free ranges, and storing into them.
 
 use super::entry::ends;
-use super::raw::GapRequest;
+use super::raw::{check_gap, GapRequest};
+use super::value::meter;
 use super::{Env, Error, Refused, Value, Writer};
 use core::ops::RangeBounds;
 
@@ -27,7 +28,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         if !self.keeps_gaps() {
             // INVARIANT: The holes are measured before this writer does anything else.
             self.tree.note_gaps_kept();
-            self.meter().measure_all(&self.tree.root);
+            self.editor(E::NOWAIT).measure_all();
         }
     }
 
@@ -141,7 +142,8 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         align: u64,
         clearance: Option<&Clearance>,
     ) -> Result<u64, Error> {
-        let meter = self.meter();
+        // SAFETY: This is the only writer, and lends no value until the search is over.
+        let meter = unsafe { meter::<T>(self.keeps_gaps()) };
         let mut request = GapRequest::new(meter.spacing, size, window, align)?;
         if let Some(clearance) = clearance.filter(|_| T::HAS_GAP_MARGINS) {
             request = request.guarded(clearance.guard, clearance.widest);
@@ -163,7 +165,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         window: (u64, u64),
         align: u64,
     ) -> Result<u64, Error> {
-        GapRequest::new(self.meter().spacing, size, window, align)?;
+        check_gap(size, window, align)?;
         let slack = align.wrapping_sub(1);
         let padded = size.checked_add(slack).ok_or(Error::NoRoom)?;
         let start = self.search::<BACK>(padded, window, 1, NO_GUARD);

@@ -5,7 +5,7 @@
 use super::entry::ends;
 use super::raw::{max_nodes_to_store, Content, Graft};
 use super::value::sharing;
-use super::{Env, Error, Refused, Reservation, Share, Tree, Writer};
+use super::{Env, Error, Refused, Share, Tree, Writer};
 use core::mem::ManuallyDrop;
 use core::ops::RangeBounds;
 
@@ -22,7 +22,8 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         // Both trees hold the words while removed values are dropped, which on a host may panic.
         let mut other = ManuallyDrop::new(other);
         let stored = ends(range).and_then(|range| {
-            let edit = Graft::of(&other.root, (0, u64::MAX), range).ok_or(Error::InvalidRange)?;
+            let edit = Graft::of((&other.root, other.lone_marks()), (0, u64::MAX), range)
+                .ok_or(Error::InvalidRange)?;
             // SAFETY: The other tree owns the words, and forgets them below if this succeeds.
             unsafe { self.apply(edit, flags, sharing::<T, false>(drop)) }
         });
@@ -48,13 +49,18 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
         let ranges = ranges.view();
         let ranges = || ranges.iter(..).map(|range| (range.first, range.last));
         let nodes = ranges().try_fold(0usize, |nodes, range| {
-            let edit = Graft::of(&other.root, range, range).ok_or(Error::InvalidRange)?;
+            let edit = Graft::of((&other.root, other.lone_marks()), range, range)
+                .ok_or(Error::InvalidRange)?;
             Ok::<_, Error>(nodes.saturating_add(max_nodes_to_store::<E>(edit.value.len())))
         })?;
-        self.supply(Reservation::of_nodes(nodes, self.permitted(flags))?);
+        if !self.pool.provide(nodes, self.for_nodes(flags)) {
+            return Err(Error::NoMemory);
+        }
 
         let (mut other, mut stored) = (ManuallyDrop::new(other), Ok(()));
-        for edit in ranges().filter_map(|range| Graft::of(&other.root, range, range)) {
+        for edit in
+            ranges().filter_map(|range| Graft::of((&other.root, other.lone_marks()), range, range))
+        {
             // SAFETY: The other tree owns the words, and forgets them below. The ranges are
             // disjoint, so none is stored twice.
             stored = stored.and(unsafe { self.apply(edit, flags, sharing::<T, false>(drop)) });

@@ -2,12 +2,12 @@
 
 //! The tree as an owner: how it is made, who may read and write it, and its end.
 
-use super::raw::{Bare, Reclaim, Root, Unrooted};
+use super::raw::{Bare, Lone, Marks, Reclaim, Root, Unrooted};
 use super::value::whole;
 use super::{Env, Private, RcuValue, Value, View, Word, Writer};
 use core::marker::PhantomData;
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
 /// A map from disjoint ranges of `u64` to values of `T`.
 ///
@@ -42,6 +42,8 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 /// - While `mode` is `PRIVATE`, no lock-free reader is in the tree.
 pub struct Tree<T: Value, E: Env> {
     pub(super) root: Root<E>,
+    /// See [`Lone`].
+    lone: AtomicU32,
     /// One of the three modes below, perhaps `KEEPS_GAPS`, and `ROUND` for each time that readers
     /// were allowed.
     mode: E::Word,
@@ -94,6 +96,7 @@ impl<T: Value, E: Env> Tree<T, E> {
         // INVARIANT: The caller vouches for the words, and nobody has seen the tree.
         Self {
             root: Root::new(top),
+            lone: AtomicU32::new(0),
             mode: E::Word::new(PRIVATE | (u64::from(keeps_gaps) * KEEPS_GAPS)),
             key: 0,
             merge_flags: E::NOWAIT,
@@ -163,7 +166,7 @@ impl<T: Value, E: Env> Tree<T, E> {
         // SAFETY: The tree turns private only a grace period after this load, so until the guard
         // is dropped nodes are retired rather than freed. `RcuValue` covers the values.
         allowed
-            .then(|| unsafe { View::new(&self.root) })
+            .then(|| unsafe { View::new(self.anchor()) })
             .ok_or(Private)
     }
 
@@ -193,7 +196,7 @@ impl<T: Value, E: Env> Tree<T, E> {
     #[inline(always)]
     pub fn view(&mut self) -> View<'_, T, E> {
         // SAFETY: The exclusive borrow excludes writers.
-        unsafe { View::new(&self.root) }
+        unsafe { View::new(self.anchor()) }
     }
 
     /// Reads under the caller's lock, which may be shared. It gives `None` if `key` is another's.
@@ -203,7 +206,7 @@ impl<T: Value, E: Env> Tree<T, E> {
         T: Sync,
     {
         // SAFETY: A writer needs this key or the tree exclusively, and both are borrowed.
-        (key.0 == self.key).then(|| unsafe { View::new(&self.root) })
+        (key.0 == self.key).then(|| unsafe { View::new(self.anchor()) })
     }
 
     /// # Safety
@@ -213,7 +216,7 @@ impl<T: Value, E: Env> Tree<T, E> {
     #[inline(always)]
     pub(crate) unsafe fn view_unchecked(&self) -> View<'_, T, E> {
         // SAFETY: Without a writer, nothing is freed or removed.
-        unsafe { View::new(&self.root) }
+        unsafe { View::new(self.anchor()) }
     }
 
     /// Refuses new lock-free readers, and waits for a grace period. Nodes are then freed at once,
@@ -236,6 +239,18 @@ impl<T: Value, E: Env> Tree<T, E> {
             self.mode
                 .compare_exchange(mode, (mode & !MODES) | PRIVATE, Release);
         }
+    }
+
+    /// Returns the words from which all entries and marks are reached.
+    #[inline(always)]
+    pub(super) fn anchor(&self) -> (&Root<E>, Lone<'_>) {
+        (&self.root, Lone(&self.lone))
+    }
+
+    /// Returns the marks of the entry that takes no node, if there is one.
+    #[inline]
+    pub(super) fn lone_marks(&self) -> Marks {
+        self.root.lone_marks(Lone(&self.lone))
     }
 
     /// Only for the writer, which would otherwise go on freeing nodes at once.

@@ -2,10 +2,9 @@
 
 //! Looking at the nodes of a tree, for tests and debugging.
 
-#![forbid(unsafe_code)]
-
 use super::raw::{validate, Top, Visit};
-use super::{Entry, Env, Flaw, Stats, Value, Writer};
+use super::value::meter;
+use super::{Entry, Env, Flaw, Mark, Stats, Value, Writer};
 use core::fmt;
 
 /// What [`Writer::for_each_node`] tells of a node.
@@ -28,7 +27,13 @@ pub struct NodeInfo {
 impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Checks every invariant of the tree, and returns its size.
     pub fn validate(&self) -> Result<Stats, Flaw> {
-        validate(&self.tree.root, self.meter())
+        // SAFETY: This is the only writer, and a value that it lends mutably would borrow it.
+        validate(&self.tree.root, unsafe { meter::<T>(self.keeps_gaps()) })
+    }
+
+    /// Whether the leaf that covers `index` is a dense one.
+    pub fn is_dense(&self, index: u64) -> bool {
+        self.tree.root.is_dense(index)
     }
 
     /// Calls `each` on the nodes in order, each before its children.
@@ -57,7 +62,8 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         });
     }
 
-    /// Returns the tree as text: a line for each node and each entry, indented by depth.
+    /// Returns the tree as text: a line for each node and each entry, indented by depth. An
+    /// entry's marks follow its value.
     pub fn dump<'b>(&'b self) -> impl fmt::Display + use<'a, 'b, T, E>
     where
         T::Ref<'b>: fmt::Debug,
@@ -73,7 +79,13 @@ impl<'b, T: Value<Ref<'b>: fmt::Debug>, E: Env> fmt::Display for Dump<'_, 'b, T,
         let entries = |f: &mut fmt::Formatter<'_>, window, indent| {
             self.0.view().iter(window).try_for_each(|entry| {
                 let Entry { first, last, value } = entry;
-                writeln!(f, "{:indent$}{first:#x}-{last:#x}: {value:?}", "")
+                write!(f, "{:indent$}{first:#x}-{last:#x}: {value:?}", "")?;
+                for mark in Mark::ALL {
+                    if self.0.view().is_marked(first, mark) {
+                        write!(f, ", mark {}", mark as u8)?;
+                    }
+                }
+                writeln!(f)
             })
         };
         let mut write = |node: NodeInfo| {
@@ -81,7 +93,8 @@ impl<'b, T: Value<Ref<'b>: fmt::Debug>, E: Env> fmt::Display for Dump<'_, 'b, T,
             let kind = if node.is_leaf { "leaf" } else { "node" };
             write!(f, "{:indent$}{kind} {min:#x}-{max:#x}", "")?;
             node.gap.map_or(Ok(()), |gap| write!(f, ", gap {gap:#x}"))?;
-            writeln!(f)?;
+            let is_dense = node.is_leaf && self.0.is_dense(min);
+            f.write_str(if is_dense { ", dense\n" } else { "\n" })?;
             let written = node.is_leaf.then(|| entries(f, min..=max, indent + 2));
             written.unwrap_or(Ok(()))
         };

@@ -4,9 +4,9 @@
 
 use super::raw::{RawEntry, Scan};
 use super::value::lend;
-use super::{Entry, Env, Value, View};
+use super::{Entry, Env, Mark, Value, View};
 
-/// The entries that meet a window, in order.
+/// The entries that meet a window, or those of them with a mark, in order.
 ///
 /// Beside a writer, it yields every entry that stays in place meanwhile, and no index twice: an
 /// entry that has grown over indices that were already yielded comes without those.
@@ -19,11 +19,16 @@ pub struct Iter<'a, T: Value, E: Env> {
     back: Scan<'a, E, true>,
     /// The window as it was given, to tell which ends have yielded entries.
     window: (u64, u64),
+    mark: Option<Mark>,
 }
 
 impl<'a, T: Value, E: Env> Iter<'a, T, E> {
     #[inline(always)]
-    pub(super) fn new(view: View<'a, T, E>, window: Option<(u64, u64)>) -> Self {
+    pub(super) fn new(
+        view: View<'a, T, E>,
+        window: Option<(u64, u64)>,
+        mark: Option<Mark>,
+    ) -> Self {
         let window @ (min, max) = window.unwrap_or((u64::MAX, 0));
         let (front, back) = (Scan::NONE, Scan::NONE);
         Self {
@@ -33,14 +38,15 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
             front,
             back,
             window,
+            mark,
         }
     }
 
     #[inline(always)]
     fn advance<const BACK: bool>(&mut self) -> Option<Entry<T::Ref<'a>>> {
         let next = match BACK {
-            true => self.back.next(),
-            false => self.front.next(),
+            true => self.back.next(self.mark),
+            false => self.front.next(self.mark),
         };
         let entry = match next {
             Some(entry) if self.shrink::<BACK>(entry) => entry,
@@ -65,11 +71,11 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
 
     #[inline(always)]
     fn search<const BACK: bool>(&mut self) -> Option<RawEntry> {
-        let (root, min, max) = (self.view.root, self.min, self.max);
+        let (min, max) = (self.min, self.max);
         let found = match BACK {
             _ if min > max => None,
-            true => Scan::find(root, min, max).map(|found| keep(found, &mut self.back)),
-            false => Scan::find(root, min, max).map(|found| keep(found, &mut self.front)),
+            true => self.begin().map(|found| keep(found, &mut self.back)),
+            false => self.begin().map(|found| keep(found, &mut self.front)),
         };
         if !found.is_some_and(|entry| self.shrink::<BACK>(entry)) {
             (self.min, self.max) = (u64::MAX, 0);
@@ -82,6 +88,15 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
             entry.last = entry.last.min(max);
         }
         Some(entry)
+    }
+
+    #[inline(always)]
+    fn begin<const BACK: bool>(&self) -> Option<(RawEntry, Scan<'a, E, BACK>)> {
+        let View { root, lone, .. } = self.view;
+        match self.mark {
+            Some(mark) => Scan::find_marked((root, lone), mark, (self.min, self.max)),
+            None => Scan::find(root, self.min, self.max),
+        }
     }
 }
 

@@ -3,15 +3,44 @@
 //! Getting the memory for a write before the point where it may no longer fail.
 
 use super::entry::ends;
-use super::raw::{Edit, Pool, Shortage, MAX_NODES_PER_STORE};
+use super::raw::{max_height, max_nodes_to_load, Edit, Pool, Shortage};
+use super::raw::{MAX_NODES_PER_STORE, NODES_PER_LEVEL};
 use super::value::{offer, sharing};
 use super::{Entry, Env, Error, Refused, Share, Value, Writer};
 use core::ops::RangeBounds;
 
 /// Nodes for writes to come, whatever happens to the tree meanwhile. Dropping it frees the rest.
-pub struct Reservation<E: Env>(Pool<E>);
+pub struct Reservation<E: Env>(pub(super) Pool<E>);
 
 impl<E: Env> Reservation<E> {
+    /// Returns one without nodes.
+    pub const fn new() -> Self {
+        Self(Pool::new())
+    }
+
+    /// Returns the most nodes that `stores` stores of one entry or clears can take, in a tree that
+    /// never has more than `entries`.
+    ///
+    /// That is three for each level that such a tree can have, once its sparse leaves are merged. One
+    /// that has been refused the memory for many merges may be taller until [`Writer::compact`].
+    pub fn nodes_for(stores: usize, entries: usize) -> usize {
+        stores.saturating_mul(NODES_PER_LEVEL * max_height::<E>(entries))
+    }
+
+    /// Returns the most nodes that a [`super::Builder`] takes for `entries`.
+    pub fn nodes_to_build(entries: usize) -> usize {
+        max_nodes_to_load::<E>(entries)
+    }
+
+    /// Allocates [`Reservation::nodes_for`] these.
+    pub fn for_stores_within(
+        stores: usize,
+        entries: usize,
+        flags: E::Flags,
+    ) -> Result<Self, Error> {
+        Self::of_nodes(Self::nodes_for(stores, entries), flags)
+    }
+
     /// Allocates enough for any `count` stores of one entry or clears. Most need far less.
     pub fn for_stores(count: usize, flags: E::Flags) -> Result<Self, Error> {
         let nodes = count.checked_mul(MAX_NODES_PER_STORE);
@@ -20,9 +49,15 @@ impl<E: Env> Reservation<E> {
 
     /// Allocates `count` nodes; see [`Prepared::nodes`].
     pub fn of_nodes(count: usize, flags: E::Flags) -> Result<Self, Error> {
-        let mut pool = Pool::new();
-        let provided = pool.provide(count, flags);
-        provided.then_some(Self(pool)).ok_or(Error::NoMemory)
+        let mut nodes = Self::new();
+        nodes.top_up(count, flags).map(|()| nodes)
+    }
+
+    /// Allocates until there are `count` nodes. If that fails, those so far are kept.
+    pub fn top_up(&mut self, count: usize, flags: E::Flags) -> Result<(), Error> {
+        // No machine has the memory for a count that has saturated.
+        let provided = count < usize::MAX && self.0.provide(count, Some(flags));
+        provided.then_some(()).ok_or(Error::NoMemory)
     }
 
     /// Returns how many nodes are left.
@@ -31,7 +66,23 @@ impl<E: Env> Reservation<E> {
     }
 }
 
+impl<E: Env> Default for Reservation<E> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T: Value, E: Env> Writer<'_, T, E> {
+    /// Makes this writer take the tree's nodes only from what [`Writer::supply`] gives it, and never
+    /// from the allocator, whatever the flags. A write for which there are too few is refused.
+    ///
+    /// Merges are done with what a write has left of one store's worst case, or else later. So count
+    /// each call that removes entries as a store, `erase` and `drain` too, when you reserve.
+    #[inline]
+    pub fn never_allocate(&mut self) {
+        self.allocates = false;
+    }
+
     /// Gives this writer nodes to use before it allocates any.
     pub fn supply(&mut self, reservation: Reservation<E>) {
         self.pool.absorb(reservation.0);
@@ -44,7 +95,8 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
 
     /// Returns how many more entries fit into the leaf that covers `range`, if one leaf does.
     ///
-    /// There a store needs room for two at most and a clear for one, and then needs no node.
+    /// There a store needs room for two at most and a clear for one, and then needs no node. A dense
+    /// leaf has no room, since it takes only some indices.
     #[inline]
     pub fn room(&mut self, range: impl RangeBounds<u64>) -> Option<usize> {
         let (first, last) = ends(range).ok()?;
@@ -102,7 +154,7 @@ impl<'a, T: Share, E: Env> Writer<'a, T, E> {
         let needed = self.editor(flags).nodes_needed(edit);
         let nodes = match needed {
             Shortage::Nodes(0) => 0,
-            Shortage::Nodes(nodes) if self.pool.mend(needed, self.permitted(flags)) => {
+            Shortage::Nodes(nodes) if self.pool.provide(nodes as usize, self.for_nodes(flags)) => {
                 nodes as usize
             }
             _ => {

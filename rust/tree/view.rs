@@ -3,7 +3,7 @@
 //! Reading a tree, without a lock or as its writer.
 
 use super::entry::ends;
-use super::raw::Root;
+use super::raw::{Lone, Root};
 use super::value::lend;
 use super::{Cursor, Entry, Env, Iter, Paused, Position, Value};
 use core::marker::PhantomData;
@@ -21,6 +21,7 @@ use core::ops::RangeBounds;
 /// may be borrowed as `T`.
 pub struct View<'a, T: Value, E: Env> {
     pub(super) root: &'a Root<E>,
+    pub(super) lone: Lone<'a>,
     /// Stays on the thread of the guard or the writer.
     values: PhantomData<(&'a T, *mut T)>,
 }
@@ -29,9 +30,9 @@ impl<'a, T: Value, E: Env> View<'a, T, E> {
     /// # Safety
     ///
     /// The invariants hold.
-    pub(super) unsafe fn new(root: &'a Root<E>) -> Self {
+    pub(super) unsafe fn new((root, lone): (&'a Root<E>, Lone<'a>)) -> Self {
         let values = PhantomData;
-        Self { root, values }
+        Self { root, lone, values }
     }
 
     /// Returns the entry at `index`.
@@ -58,11 +59,12 @@ impl<'a, T: Value, E: Env> View<'a, T, E> {
     /// Iterates over the entries that meet `window`, from either end.
     #[inline(always)]
     pub fn iter(self, window: impl RangeBounds<u64>) -> Iter<'a, T, E> {
-        Iter::new(self, ends(window).ok())
+        Iter::new(self, ends(window).ok(), None)
     }
 
     /// Returns the end of a batch from `first` on: a window that meets `entries` at most, in whole
-    /// leaves. It reads none of them, and gives `None` if one leaf could hold more.
+    /// leaves unless the first is a dense one that could hold more. It reads one word of each, and gives
+    /// `None` if a leaf of ranges could hold more.
     pub fn batch_end(self, first: u64, entries: u32) -> Option<u64> {
         self.root.batch_end(first, entries)
     }

@@ -3,7 +3,7 @@
 //! Changing a tree.
 
 use super::entry::ends;
-use super::raw::{Access, Content, Edit, Editor, Meter, Path, Pool};
+use super::raw::{Access, Content, Edit, Editor, Path, Pool};
 use super::raw::{RawEntry, Shortage, Values};
 use super::value::{meter, offer, sharing, whole, Spaced};
 use super::{Cursor, Entry, Env, Error, Paused, Position, RcuValue, Refused};
@@ -29,6 +29,8 @@ pub struct Writer<'a, T: Value, E: Env> {
     pub(super) pool: Pool<E>,
     /// What the last write that failed for lack of memory needed.
     pub(super) shortage: Shortage,
+    /// See [`Writer::never_allocate`].
+    pub(super) allocates: bool,
     /// Comes last, to be released last.
     lock: Option<E::LockGuard<'a>>,
     not_shared: PhantomData<*mut T>,
@@ -45,6 +47,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
             position: Position::new(Paused::NOWHERE),
             pool: Pool::new(),
             shortage: Shortage::Nodes(0),
+            allocates: true,
             lock,
             not_shared: PhantomData,
         }
@@ -53,7 +56,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Reads the tree, whether or not it allows lock-free readers.
     pub fn view(&self) -> View<'_, T, E> {
         // SAFETY: Nothing is freed or removed while the only writer is borrowed.
-        unsafe { View::new(&self.tree.root) }
+        unsafe { View::new(self.tree.anchor()) }
     }
 
     /// Returns the cursor that moves this writer.
@@ -62,7 +65,7 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         let position = core::ptr::from_mut(&mut self.position);
         // SAFETY: As in `view`. The position remembers only live nodes of this tree, before and
         // after the cursor has moved it, so its lifetime may be shortened behind a `&mut`.
-        unsafe { Cursor::new(View::new(&self.tree.root), &mut *position.cast()) }
+        unsafe { Cursor::new(View::new(self.tree.anchor()), &mut *position.cast()) }
     }
 
     /// Stores `value` in `range`, if all of that is free.
@@ -131,10 +134,10 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         } else if self.keeps_gaps() {
             other.write().keep_gaps();
         }
-        let mut values = whole::<T, false>(drop);
+        let (lone, mut values) = (other.lone_marks(), whole::<T, false>(drop));
         // SAFETY: The owner is for a tree of `T`. The other tree gives up its words, and is
         // measured as this one is.
-        unsafe { (self.editor(E::NOWAIT)).replace_all(other.root.take(), &mut values) }
+        unsafe { (self.editor(E::NOWAIT)).replace_all(other.root.take(), lone, &mut values) }
     }
 
     /// Merges the nodes that removals have left sparse or empty for want of memory.
@@ -220,22 +223,23 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
         }
     }
 
+    /// Returns the flags for the nodes that the pool lacks, if they may be allocated.
     #[inline(always)]
-    pub(super) fn meter(&self) -> Meter<Spaced<T>> {
-        // SAFETY: This is the only writer. A value that is lent mutably borrows it, and the meter
-        // is used only by its methods.
-        unsafe { meter(self.keeps_gaps()) }
+    pub(super) fn for_nodes(&self, flags: E::Flags) -> Option<E::Flags> {
+        self.allocates.then(|| self.permitted(flags))
     }
 
     #[inline(always)]
     pub(super) fn editor(&mut self, flags: E::Flags) -> Editor<'a, '_, E, Path<'a, E>, Spaced<T>> {
-        let (flags, (reclaim, keeps_gaps)) = (self.permitted(flags), self.tree.settings());
+        let (flags, (reclaim, keeps_gaps)) = (self.for_nodes(flags), self.tree.settings());
+        let (root, lone) = self.tree.anchor();
         // SAFETY: By the invariants, this is the only writer and its walker is good. Views, cursors
         // and values that it has lent borrow it, and `reclaim` says whether there are others. By the
         // tree's invariants, the meter is the one that it has had.
         unsafe {
             Editor::new(Access {
-                root: &self.tree.root,
+                root,
+                lone,
                 walker: self.position.walker(),
                 pool: &mut self.pool,
                 flags,

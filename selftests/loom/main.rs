@@ -9,12 +9,12 @@ mod env;
 
 use env::{Loom, Site, SITES, STARVED, WEAKENED};
 use loom::thread;
-use maple_rs::tree::{Builder, Key, Tree, View, Writer};
+use maple_rs::tree::{Builder, Key, Mark, Tree, View, Writer};
 use maple_selftests::{
     model::{Item, Model, Sample},
     run::{check_scan, Plain},
 };
-use std::{fs, path::Path, process::Command, sync::Arc};
+use std::{fs, path::Path, process::Command, sync::atomic::Ordering::Relaxed, sync::Arc};
 
 #[derive(Clone, Copy)]
 enum Write {
@@ -25,6 +25,7 @@ enum Write {
     /// A first gap search, which measures every leaf and tells it so.
     Measure,
     AllowReaders,
+    SetMark(u64),
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +54,7 @@ fn write(writer: &mut Writer<'_, u64, Loom>, mut model: Plain, writes: &[Write])
                 model.set(first, last, None);
             }
             Measure => assert!(writer.gap(500, ..=500, 1).is_err()),
+            SetMark(index) => assert!(writer.set_mark(index, Mark::Zero)),
             AllowReaders => {
                 // What was removed before may be freed already.
                 states.clear();
@@ -90,7 +92,7 @@ fn check(found: &[Item], read: Read, states: &[Plain]) {
     }
 }
 
-/// A tree of full leaves, three entries to each, whose values are their indices.
+/// A tree of full leaves, three entries to each unless they are dense, whose values are their indices.
 fn tree_of(indices: &[u64], readers: bool) -> (Arc<Tree<u64, Loom>>, Key) {
     let mut builder = Builder::new(());
     indices
@@ -150,9 +152,29 @@ fn race_after(
     }
 }
 
+/// Checks that a reader which has `found` the result of `write` also sees what came before that.
+fn after_finding(
+    indices: &'static [u64],
+    write: fn(&mut Writer<'_, u64, Loom>),
+    found: fn(View<'_, u64, Loom>) -> bool,
+) {
+    explore(0, move || {
+        let (tree, mut key) = tree_of(indices, true);
+        let earlier = Arc::new(loom::sync::atomic::AtomicBool::new(false));
+        let (shared, seen) = (tree.clone(), earlier.clone());
+        let reader = spawn(move || {
+            assert!(!found(shared.read(&env::pin()).unwrap()) || seen.load(Relaxed));
+        });
+        earlier.store(true, Relaxed);
+        write(&mut tree.write_with(&mut key).unwrap());
+        reader.join().unwrap();
+    });
+}
+
 const ONE_LEAF: &[u64] = &[10, 20, 30];
 const TWO_LEAVES: &[u64] = &[10, 20, 30, 40, 50, 60];
 const THREE_LEAVES: &[u64] = &[10, 20, 30, 40, 50, 60, 70, 80, 90];
+const DENSE: &[u64] = &[10, 11, 12, 14, 15];
 const FOUR_LEAVES: &[u64] = &[10, 20, 30, 40, 50, 60, 70, 80, 90, 100, 110, 120];
 
 macro_rules! models {
@@ -174,6 +196,68 @@ models! {
 
     fn edits_around_a_gap_search() {
         race(TWO_LEAVES, &[Store(20, 21), Measure, Store(9, 10)], &[Load(20)]);
+    }
+
+    fn swapping_a_value() {
+        race(ONE_LEAF, &[Store(20, 20), Store(20, 20)], &[Load(20), Forward(0, 99)]);
+        race(DENSE, &[Store(12, 12)], &[Load(12)]);
+        // Who finds the new value sees what was done before it was stored.
+        after_finding(ONE_LEAF, |writer| writer.store(20..=20, 1, ()).unwrap(), |view| {
+            view.load(20).is_some_and(|entry| entry.value == 1)
+        });
+    }
+
+    fn edits_in_a_dense_leaf() {
+        race(DENSE, &[Store(13, 13)], &[Load(13), Forward(12, 14)]);
+        race(DENSE, &[Clear(11, 12), Store(12, 12)], &[Load(12), Seek(11), Backward(10, 14)]);
+    }
+
+    fn changes_of_kind() {
+        race(&[10, 11, 12], &[Store(13, 13)], &[Load(11), Forward(0, 99)]);
+        race(DENSE, &[Store(12, 13)], &[Load(12), Load(15), Backward(11, 14)]);
+    }
+
+    // The marks take the place of the word that ends a search.
+    fn the_first_mark_of_a_leaf() {
+        race(&[10, u64::MAX], &[SetMark(10)], &[Load(u64::MAX)]);
+    }
+
+    // A reader that has found a mark by its index finds it in a search too.
+    fn setting_a_mark() {
+        explore(0, || {
+            let (tree, mut key) = tree_of(TWO_LEAVES, true);
+            // The leaf says already that it has had marks.
+            assert!(tree.write_with(&mut key).unwrap().set_mark(40, Mark::One));
+            let shared = tree.clone();
+            let reader = spawn(move || {
+                let guard = env::pin();
+                let view = shared.read(&guard).unwrap();
+                assert!(!view.is_marked(50, Mark::Zero) || view.first_marked(.., Mark::Zero).is_some());
+            });
+            assert!(tree.write_with(&mut key).unwrap().set_mark(50, Mark::Zero));
+            reader.join().unwrap();
+        });
+    }
+
+    // The slot of a marked entry is used again.
+    fn marks_beside_edits() {
+        for indices in [&[10, 20][..], DENSE] {
+            explore(0, move || {
+                let (tree, mut key) = tree_of(indices, true);
+                let (shared, last) = (tree.clone(), indices[indices.len() - 1]);
+                let mut writer = tree.write_with(&mut key).unwrap();
+                assert!(writer.set_mark(10, Mark::Zero) && writer.set_mark(last, Mark::Zero));
+                let reader = spawn(move || {
+                    let guard = env::pin();
+                    let found = shared.read(&guard).unwrap().iter_marked(.., Mark::Zero);
+                    let values = Vec::from_iter(found.map(|entry| entry.value));
+                    assert!(values == [10, last] || values == [last], "{values:?}");
+                });
+                writer.erase(10).unwrap();
+                writer.insert(10..=10, 1, ()).unwrap();
+                reader.join().unwrap();
+            });
+        }
     }
 
     fn emptying_a_leaf() {
@@ -217,7 +301,7 @@ models! {
 
     fn replacements_below_the_root() {
         race(TWO_LEAVES, &[Store(39, 41), Store(40, 50)], &[Load(60)]);
-        race(&[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 20], &[Store(17, 17)], &[Load(20)]);
+        race(&[4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 70], &[Store(65, 65)], &[Load(70)]);
     }
 
     fn changes_of_the_root() {
@@ -248,9 +332,6 @@ models! {
     }
 }
 
-/// Only the C interface replaces a value in its slot, and the host cannot call that.
-const OUT_OF_REACH: &str = "store(value, Release)";
-
 /// Counts the lines under `path` that ask a `Word` for an ordering. `RcuArc` counts its owners as
 /// `Arc` does, with the atomics of `core`, which loom cannot see.
 fn orderings_in(path: &Path) -> usize {
@@ -265,9 +346,7 @@ fn orderings_in(path: &Path) -> usize {
             .iter()
             .any(|name| line.contains(name))
     };
-    let is_code = |line: &&str| {
-        !line.starts_with("use ") && !line.starts_with("//") && !line.contains(OUT_OF_REACH)
-    };
+    let is_code = |line: &&str| !line.starts_with("use ") && !line.starts_with("//");
     match path.ends_with("rcu_arc.rs") {
         true => 0,
         false => fs::read_to_string(path)

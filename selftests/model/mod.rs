@@ -21,6 +21,7 @@ macro_rules! ensure_eq {
     };
 }
 
+mod marks;
 mod op;
 mod plain;
 mod read;

@@ -3,6 +3,7 @@
 //! The operations of the tree's interface, and how a test chooses the next one.
 
 use super::{Item, Source};
+use maple_rs::tree::Mark;
 
 /// One call, with its arguments. A pair of numbers is a range or a window, and may be reversed.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +36,12 @@ pub enum Op {
     Read(u64, u64, u64),
     /// Moves of the writer's cursor from an index; the second number seeds them.
     Walk(u64, u64),
+    /// `set_mark` at an index if true, else `clear_mark`.
+    Mark(u64, Mark, bool),
+    /// `copy_marks`, from the first mark to the second.
+    CopyMarks(u64, u64, Mark, Mark),
+    /// Every call that reads a mark; the last number seeds the choice of ends.
+    ReadMarks(u64, u64, Mark, u64),
 }
 
 /// What a range is overwritten with.
@@ -68,19 +75,36 @@ pub struct Habit {
     /// Added to the previous index to give the next, if not 0.
     stride: i64,
     previous: u64,
+    /// Whether nearly all writes are of single indices, and so close that leaves turn dense.
+    singles: bool,
+    /// Out of 16 operations, how many are on marks.
+    marking: u64,
 }
 
 impl Habit {
     /// Chooses habits that keep a tree of `len` entries around `target`, passing through empty.
     pub fn choose(source: &mut impl Source, len: usize, target: usize) -> Self {
+        let singles = source.one_in(3);
+        let (reach, stride) = match singles {
+            true => (source.pick([1, 2]), source.pick([0, 1, 1, -1, -1, 2, -2])),
+            false => (
+                source.pick([4, 8, 8, 32]),
+                source.pick([0, 0, 0, 0, 1, -1, 3, -3, 8, -8]),
+            ),
+        };
         Self {
             growth: match len < target {
                 true => source.pick([100, 100, 100, 95, 80, 50, 10]),
                 false => source.pick([0, 20, 50]),
             },
-            reach: source.pick([4, 8, 8, 32]) * target as u64,
-            stride: source.pick([0, 0, 0, 0, 1, -1, 3, -3, 8, -8]),
-            previous: source.below(8 * target as u64),
+            reach: reach * target as u64,
+            stride,
+            previous: match source.one_in(8) {
+                true => u64::MAX - source.below(2 * target as u64),
+                false => source.below(reach.min(8) * target as u64),
+            },
+            singles,
+            marking: source.pick([0, 0, 0, 0, 1, 4]),
         }
     }
 
@@ -111,6 +135,9 @@ impl Habit {
         if source.one_in(64) {
             (first, first.saturating_sub(1))
         } else if !source.one_in(wide) {
+            if self.singles && !source.one_in(100) {
+                return (first, first);
+            }
             (first, first.saturating_add(source.pick([0, 0, 0, 1, 2, 5])))
         } else if source.one_in(4) || ahead.is_empty() {
             let other = self.index(source, items);
@@ -157,10 +184,13 @@ impl Habit {
             _ if source.one_in(8) => self.index(source, items),
             stride => self.previous.wrapping_add_signed(stride),
         };
-        if source.one_in(5) {
+        if source.below(16) + self.marking >= 16 {
+            return self.mark(source, items);
+        } else if source.one_in(5) {
             return self.look(source, items, index);
+        } else if !self.singles || index == self.previous.wrapping_add_signed(self.stride) {
+            self.previous = index;
         }
-        self.previous = index;
         let wide = if self.growth > 90 { 200 } else { 6 };
         let (first, last) = self.range(source, items, index, wide);
         if source.one_in(24) {
@@ -191,6 +221,17 @@ impl Habit {
                 14 => Op::Cyclic(first, last),
                 _ => Op::Alloc(self.search(source, items, u64::MAX)),
             }
+        }
+    }
+
+    fn mark(&self, source: &mut impl Source, items: &[Item]) -> Op {
+        let (index, mark) = (self.index(source, items), source.pick(Mark::ALL));
+        let (first, last) = self.range(source, items, index, 1);
+        match source.below(16) {
+            0..=7 => Op::Mark(index, mark, true),
+            8..=11 => Op::Mark(index, mark, false),
+            12 => Op::CopyMarks(first, last, mark, source.pick(Mark::ALL)),
+            _ => Op::ReadMarks(first, last, mark, source.below(256)),
         }
     }
 

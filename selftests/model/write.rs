@@ -4,7 +4,7 @@
 
 use super::{equal, Checked, Fill, Item, Model, Op, Rng, Sample, Search, Source};
 use core::ops::DerefMut;
-use maple_rs::tree::{Builder, Entry, Env, Error, Refused, Writer};
+use maple_rs::tree::{Builder, Entry, Env, Error, Mark, Refused, Writer};
 
 /// How an operation ended, given that the tree did nothing wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub enum Outcome {
 pub struct Checker<S> {
     /// What the tree should hold.
     pub model: Model<S>,
+    /// The ranges of the entries that have marks, with a bit for each mark as the value.
+    pub(super) marked: Model<S>,
     /// The number of the next value. Each is used once, so that a stale value shows.
     value: u64,
     /// Where `alloc_cyclic` looks first.
@@ -90,23 +92,39 @@ fn in_order(first: u64, last: u64) -> Result<(), Error> {
 
 /// Up to `most` ranges from `first` on. Now and then the last one reaches beyond `last`.
 fn places(first: u64, last: u64, most: u64, seed: u64) -> impl Iterator<Item = (u64, u64)> + Clone {
-    let (mut rng, mut next) = (Rng(seed), Some(first));
+    let (mut rng, mut next, singles) = (Rng(seed), Some(first), seed % 3 == 0);
     (0..most).map_while(move |_| {
         let from = next?.checked_add(rng.pick([0, 0, 1, 3]))?;
-        let to = from.saturating_add(rng.pick([0, 0, 1, 2]));
+        let to = from.saturating_add(if singles { 0 } else { rng.pick([0, 0, 1, 2]) });
         next = to.checked_add(1).filter(|_| to < last);
         (to <= last || rng.one_in(8)).then_some((from, to))
     })
 }
 
 impl<S: DerefMut<Target = [Item]>> Checker<S> {
-    /// A checker for an empty tree.
-    pub fn new(storage: S) -> Self {
+    /// A checker for an empty tree. Both storages have the same length.
+    pub fn new(storage: S, for_marks: S) -> Self {
         Self {
             model: Model::new(storage),
+            marked: Model::new(for_marks),
             value: 0,
             cursor: 0,
         }
+    }
+
+    /// Overwrites a range of the model with a value, or with a hole.
+    pub fn set(&mut self, first: u64, last: u64, value: Option<u64>) {
+        let is_exact =
+            (self.model.load(first)).is_some_and(|item| (item.0, item.1) == (first, last));
+        if !is_exact || value.is_none() {
+            self.marked.set(first, last, None);
+        }
+        self.model.set(first, last, value);
+    }
+
+    fn drain(&mut self, first: u64, last: u64) {
+        self.marked.drain(first, last);
+        self.model.drain(first, last);
     }
 
     /// Compares the start of a range that was stored to, and stores there in the model too.
@@ -122,13 +140,13 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
         }
         ensure_eq!(got, expected);
         if let Ok(first) = got {
-            self.model.set(first, first + extent, value);
+            self.set(first, first + extent, value);
             self.value += 1;
         }
         Ok(Outcome::Done)
     }
 
-    /// Does `op` to both. It does not compare their contents: see [`Model::compare`].
+    /// Does `op` to both. It does not compare their contents: see [`Checker::compare`].
     pub fn apply<T: Sample, E: Env>(
         &mut self,
         op: Op,
@@ -182,7 +200,7 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             }
             Op::Erase(index) => {
                 ensure_eq!(writer.erase(index).map(owned), model.load(index));
-                self.model.drain(index, index);
+                self.drain(index, index);
             }
             Op::Drain(first, last) => return self.apply_drain(first, last, writer),
             Op::Gap(
@@ -230,7 +248,7 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             }
             Op::Duplicate => match writer.duplicate(flags) {
                 Ok(copy) => {
-                    model.compare(writer)?;
+                    self.compare(writer)?;
                     writer.replace_all(copy);
                 }
                 Err(error) => return equal(&error, &Error::NoMemory).map(|()| Outcome::NoMemory),
@@ -238,6 +256,14 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             Op::Rebuild(end) => return self.rebuild(end, writer, flags),
             Op::Read(first, last, seed) => model.read(writer.view(), first, last, seed)?,
             Op::Walk(index, seed) => model.walk(writer, index, seed)?,
+            Op::Mark(index, mark, on) => self.apply_mark((index, mark, on), writer)?,
+            Op::CopyMarks(first, last, from, to) => {
+                writer.copy_marks(first..=last, from, to);
+                self.copy_marks((first, last), from, to);
+            }
+            Op::ReadMarks(first, last, mark, seed) => {
+                self.read_marks(writer.view(), (first, last), mark, seed)?
+            }
         }
         Ok(Outcome::Done)
     }
@@ -251,7 +277,7 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
         let mut removed = Removed::new(self.model.touching(first, last));
         writer.drain(first..=last, |entry| removed.take(entry));
         removed.finish(true)?;
-        self.model.drain(first, last);
+        self.drain(first, last);
         Ok(Outcome::Done)
     }
 
@@ -328,7 +354,14 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             .clone()
             .try_fold((), |(), ((_, to), _)| in_order(to, last));
         let expected = expected.and(in_order(first, last)).map(|()| first);
-        let got = match writer.store_all(first..=last, builder.finish(), flags) {
+        // Now and then, every third entry brings a mark along.
+        let marks = self.value % 4 == 0;
+        let marked = items.clone().filter(|(_, value)| marks && value % 3 == 0);
+        let mut other = builder.finish();
+        for ((from, _), _) in marked.clone() {
+            ensure!(other.write().set_mark(from, Mark::One));
+        }
+        let got = match writer.store_all(first..=last, other, flags) {
             Ok(()) => Ok(first),
             Err(Refused { error, mut value }) => {
                 ensure_eq!(value.view().iter(..).count(), items.clone().count());
@@ -339,6 +372,9 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
         for ((from, to), value) in items.filter(|_| got.is_ok()) {
             self.model.set(from, to, Some(value));
             self.value = value + 1;
+        }
+        for ((from, _), _) in marked.filter(|_| got.is_ok()) {
+            self.mark(from, Mark::One, true);
         }
         Ok(outcome)
     }
@@ -363,6 +399,7 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             }
         }
         writer.replace_all(builder.finish());
+        self.marked.drain(0, u64::MAX);
         if let Some(after) = end.checked_add(1) {
             self.model.drain(after, u64::MAX);
         }

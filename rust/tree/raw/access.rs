@@ -4,6 +4,7 @@
 
 use super::content::Values;
 use super::free::{retire_all, Reclaim};
+use super::mark::{Lone, Marks};
 use super::meter::Meter;
 use super::pool::Pool;
 use super::root::{Root, Top, Unrooted};
@@ -21,10 +22,11 @@ use crate::tree::Env;
 /// - `meter` is the one that the tree has had since it last had no nodes or was measured whole.
 pub(crate) struct Access<'a, 'b, E: Env, T, S> {
     pub(crate) root: &'a Root<E>,
+    pub(crate) lone: Lone<'a>,
     pub(crate) walker: &'b mut Walker<'a, E, T>,
     pub(crate) pool: &'b mut Pool<E>,
-    /// For the nodes that the pool lacks.
-    pub(crate) flags: E::Flags,
+    /// For the nodes that the pool lacks. Without any, nothing is allocated.
+    pub(crate) flags: Option<E::Flags>,
     pub(crate) reclaim: Reclaim,
     pub(crate) meter: Meter<S>,
 }
@@ -40,14 +42,23 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Copy> Access<'a, '_, E, T, S> {
         }
     }
 
-    /// Puts another tree in the place of this one, and frees this one.
+    /// Puts another tree in the place of this one, and frees this one. `lone` is for its entry, if it
+    /// has no node.
     ///
     /// # Safety
     ///
     /// The access is exclusive, and `values` was made for this tree.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) unsafe fn replace_all(&mut self, new: Unrooted<E>, values: &mut impl Values) {
+    pub(super) unsafe fn replace_all(
+        &mut self,
+        new: Unrooted<E>,
+        lone: Marks,
+        values: &mut impl Values,
+    ) {
         let old = self.root.get();
+        if new.is_lone() {
+            self.lone.set(lone);
+        }
         self.root.set(new);
         self.walker.reset();
         match old {

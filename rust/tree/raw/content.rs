@@ -2,6 +2,7 @@
 
 //! What a write puts into its range, and who is told what it takes out.
 
+use super::mark::Marks;
 use super::RawEntry;
 use crate::tree::Entry;
 
@@ -13,6 +14,22 @@ pub(crate) trait Content: Copy {
     fn word(self) -> Option<u64>;
     /// Passes the entries of `edit` to `each`, in order.
     fn for_each(edit: Entry<Self>, each: impl FnMut(RawEntry));
+
+    /// Whether an entry brings marks along.
+    #[inline(always)]
+    fn has_marks(self) -> bool {
+        false
+    }
+
+    /// As [`Content::for_each`], with the marks of each entry.
+    #[inline(always)]
+    fn for_each_marked(edit: Entry<Self>, mut each: impl FnMut(RawEntry, Marks)) {
+        Self::for_each(
+            edit,
+            #[inline(always)]
+            |entry| each(entry, Marks::NONE),
+        );
+    }
 }
 
 /// One entry over the whole range, or none.

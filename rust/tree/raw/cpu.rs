@@ -1,6 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The two steps of a search for which x86 has better instructions than the compiler picks.
+//! Hints, and the steps of a search for which x86 has better instructions than the compiler picks.
+
+/// Returns `condition`, and has the code that depends on it laid out of the way.
+#[inline(always)]
+pub(super) fn unlikely(condition: bool) -> bool {
+    #[cold]
+    #[inline(always)]
+    fn cold() {}
+
+    if condition {
+        cold();
+    }
+    condition
+}
 
 /// Whether [`prefetch`] does anything, and so is worth finding an address for.
 pub(super) const PREFETCHES: bool = cfg!(target_arch = "x86_64");

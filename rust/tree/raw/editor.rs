@@ -5,13 +5,15 @@
 
 use super::access::Access;
 use super::content::{Content, Values};
-use super::leaf::{Cut, Leaf};
+use super::leaf::{Cut, Leaf, Selection};
+use super::mark::{Mark, Marks};
 use super::meter::Spacing;
+use super::node::Licence;
 use super::pool::Shortage;
 use super::root::{Bare, Unrooted};
-use super::splice::{Fill, Task};
+use super::splice::{count_first, Fill, Task};
 use super::validate::validate;
-use super::walk::Trail;
+use super::walk::{Path, Place, Sought, Trail, Walker};
 use super::{Edit, RawEntry};
 use crate::tree::{Entry, Env, Event};
 
@@ -33,13 +35,17 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
 
     /// Returns exactly how many nodes [`Editor::write`] would take for `edit`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn nodes_needed(&mut self, edit: Edit) -> Shortage {
+    pub(crate) fn nodes_needed(&mut self, edit: Entry<impl Content>) -> Shortage {
         let place = match self.0.walker.locate(self.0.root, edit.first) {
             Ok(place) => *place,
-            Err(old) => return Shortage::Nodes(stays_bare(old, edit).is_none().into()),
+            Err(old) => {
+                return match unbare(old, Marks::NONE, edit) {
+                    Unbared::Bare(..) => Shortage::Nodes(0),
+                    Unbared::Nodes(old, edit) => count_first::<E>(old, edit),
+                }
+            }
         };
-        let fits = || place.at.cut(edit.first, edit.last).fits(edit.value.len());
-        match edit.last <= place.max && fits() {
+        match edit.last <= place.max && place.at.cut(edit.first, edit.last).fits(edit) {
             true => Shortage::Nodes(0),
             false => self.0.lend().count(edit),
         }
@@ -109,16 +115,22 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         }
     }
 
-    /// Puts another tree in the place of this one, and frees this one.
+    /// Puts another tree in the place of this one, and frees this one. `lone` is its
+    /// [`super::Root::lone_marks`].
     ///
     /// # Safety
     ///
     /// `values` was made for this tree, which may own the words of `new`. The summaries of `new`
     /// were made by this tree's meter.
     #[inline(always)]
-    pub(crate) unsafe fn replace_all(&mut self, new: Unrooted<E>, values: &mut impl Values) {
+    pub(crate) unsafe fn replace_all(
+        &mut self,
+        new: Unrooted<E>,
+        lone: Marks,
+        values: &mut impl Values,
+    ) {
         // SAFETY: The access is exclusive by the invariants, and the caller vouches for the rest.
-        unsafe { self.0.replace_all(new, values) };
+        unsafe { self.0.replace_all(new, lone, values) };
         self.report(Edit::new(0, u64::MAX, None));
     }
 
@@ -130,16 +142,83 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
     #[inline(always)]
     pub(crate) unsafe fn destroy(&mut self, values: &mut impl Values) {
         // SAFETY: The access is exclusive by the invariants, and an empty tree has no summaries.
-        unsafe { self.0.replace_all(Bare::EMPTY.into(), values) };
+        unsafe { self.0.replace_all(Bare::EMPTY.into(), Marks::NONE, values) };
     }
 
     /// Merges a leaf that was left sparse for want of memory, with nodes that are
     /// allocated with the editor's flags. Returns whether more are left, or `None` without memory.
     pub(crate) fn compact(&mut self) -> Option<bool> {
         // SAFETY: The access is exclusive by the invariants.
-        let had_memory = unsafe { self.0.lend().merge(None, true) };
+        let had_memory = unsafe { self.0.lend().merge(None, 0, true) };
         self.audit();
         had_memory.then(|| self.0.root.owes_merge())
+    }
+
+    /// Measures every hole, for a tree that begins to keep its gaps. The meter says so already.
+    pub(crate) fn measure_all(&mut self) {
+        self.0.meter.measure_all(self.0.root);
+        self.audit();
+    }
+
+    /// Sets or clears a mark of the entry at `index`, and says whether there is one.
+    pub(crate) fn mark(&mut self, index: u64, mark: Mark, on: bool) -> bool {
+        let place = match self.0.walker.locate(self.0.root, index) {
+            Ok(place) => *place,
+            Err(bare) => {
+                let lone = bare.entry_from(index).map(|_| self.0.lone);
+                return (lone.map(|lone| lone.set(lone.get().with(mark, on)))).is_some();
+            }
+        };
+        let entry = place.at.select(index);
+        self.remark(self.0.walker, &place, mark, entry, on);
+        self.audit();
+        !entry.is_empty()
+    }
+
+    /// Sets the mark `to` on each entry that meets `min..=max` and has the mark `from`.
+    pub(crate) fn copy_marks(&mut self, (mut min, max): (u64, u64), from: Mark, to: Mark) {
+        let (root, lone, mut walker) = (self.0.root, self.0.lone, Walker::<E, Path<'a, E>>::new());
+        loop {
+            let mut place = match walker.seek::<false>(root, min, |summary| summary.has(from)) {
+                Sought::Leaf(place, _) => place,
+                Sought::Bare(bare) if bare.entry_from(min).is_some() && lone.get().has(from) => {
+                    return lone.set(lone.get().with(to, true));
+                }
+                Sought::Bare(_) | Sought::Nothing => break,
+            };
+            place.at.seek(min);
+            let entries = place.at.select(max).among(place.at.leaf().marked(from));
+            self.remark(&walker, &place, to, entries, true);
+            if place.max >= max {
+                break;
+            }
+            min = place.max + 1;
+        }
+        self.audit();
+    }
+
+    /// Sets or clears a mark of some entries of the leaf at which `walker` stands.
+    #[inline(always)]
+    fn remark(
+        &self,
+        walker: &Walker<'a, E, impl Trail<'a, E>>,
+        place: &Place<'a, E>,
+        mark: Mark,
+        entries: Selection,
+        on: bool,
+    ) {
+        let (root, meter, leaf) = (self.0.root, self.0.meter, place.at.leaf());
+        let old = leaf.marked(mark);
+        let new = old.with(entries, on);
+        if new == old {
+            return;
+        } else if old.is_empty() {
+            meter.show_marks(root, walker, place, leaf.marks().with(mark, true));
+        }
+        leaf.set_marked(mark, new);
+        if new.is_empty() {
+            meter.show_marks(root, walker, place, leaf.marks());
+        }
     }
 
     #[inline(always)]
@@ -154,7 +233,7 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         E::audit(move || validate(root, meter).err());
     }
 
-    /// Does a write that changes the structure, or that is for a hidden leaf.
+    /// Does a write that changes the structure, or that is for a leaf which is hidden or not plain.
     ///
     /// # Safety
     ///
@@ -165,46 +244,53 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         edit: Entry<impl Content>,
         values: &mut V,
     ) -> Result<(), Shortage> {
-        let is_empty = self.0.walker.place.is_some_and(|place| place.at.is_empty());
+        let is_declined = |place: Place<'a, E>| !place.at.is_plain() || place.at.is_empty();
         // SAFETY: The access is exclusive by the invariants, and the caller vouches for the rest.
         unsafe {
-            if is_empty && self.write_in_empty_leaf(edit, values) {
+            if self.0.walker.place.is_some_and(is_declined) && self.write_in_any_leaf(edit, values)
+            {
                 return Ok(());
             }
+            let reserved = self.0.flags.map_or(self.0.pool.len(), |_| 0);
             let is_sparse = self.0.splice(Task::Write(edit), values)? == Fill::Sparse;
             if is_sparse || self.0.root.owes_merge() {
-                self.merge(is_sparse.then_some(edit.first), V::SHRINK_TO_ROOT);
+                let used = reserved.saturating_sub(self.0.pool.len());
+                self.merge(is_sparse.then_some(edit.first), used, V::SHRINK_TO_ROOT);
             }
         }
         Ok(())
     }
 
+    /// As [`Editor::write_in_leaf`], and declines no leaf.
+    ///
     /// # Safety
     ///
-    /// As for [`Editor::write_in_leaf`].
-    #[cold]
+    /// The same.
     #[inline(never)]
-    unsafe fn write_in_empty_leaf(
+    unsafe fn write_in_any_leaf(
         &mut self,
         edit: Entry<impl Content>,
         values: &mut impl Values,
     ) -> bool {
-        let Some(place) = self.0.walker.place else {
+        let Some(place) = self.0.walker.place.filter(|place| edit.last <= place.max) else {
             return false;
         };
-        let cut = place.at.before_all();
-        if edit.last > place.max || !cut.fits(edit.value.len()) {
-            return false;
+        // SAFETY: The caller vouches for the words, and the cut is the walker's.
+        unsafe {
+            let swap = |word| place.at.swap(edit.map(|_| word), Licence::new());
+            if let Some(old) = edit.value.word().and_then(swap) {
+                return self.swapped(edit.map(|_| old), values);
+            }
+            let cut = place.at.cut(edit.first, edit.last);
+            if edit.value.len() > 0 && place.at.is_empty() && cut.fits(edit) {
+                self.0.meter.reveal(self.0.root, self.0.walker, &place);
+            }
+            self.apply::<false, _, _>(cut, edit, values)
         }
-        if edit.value.len() > 0 {
-            self.0.meter.reveal(self.0.root, self.0.walker, &place);
-        }
-        // SAFETY: The caller vouches for the words, and any cut of an empty leaf is the same.
-        unsafe { self.apply(cut, edit, values) }
     }
 
     /// Does the write if it stays inside the walker's leaf and fits there, and says whether it did.
-    /// It declines a hidden leaf.
+    /// It declines a leaf that is hidden or not plain.
     ///
     /// # Safety
     ///
@@ -216,22 +302,45 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         values: &mut V,
     ) -> bool {
         match self.0.walker.place {
-            Some(place) if edit.last <= place.max => place.at.with_cut(
+            Some(place) if place.at.is_plain() && edit.last <= place.max => place.at.with_cut(
                 edit.first,
                 edit.last,
                 #[inline(always)]
                 // SAFETY: The caller vouches for the words, and the cut is the walker's.
-                |cut| unsafe { self.apply(cut, edit, values) },
+                |cut| unsafe {
+                    match edit.value.word() {
+                        Some(word) if cut.is_exact() => {
+                            self.swapped(edit.map(|_| cut.swap(word, Licence::new())), values)
+                        }
+                        _ => self.apply::<true, _, _>(cut, edit, values),
+                    }
+                },
             ),
             _ => false,
         }
+    }
+
+    /// Ends a write that has given one entry another value.
+    ///
+    /// # Safety
+    ///
+    /// `old` has just left the walker's leaf, in the tree that `values` was made for.
+    #[inline(always)]
+    unsafe fn swapped(&mut self, old: RawEntry, values: &mut impl Values) -> bool {
+        let is_watched = |place: Place<'a, E>| place.at.leaf().duties().watched;
+        if S::PADDED && self.0.walker.place.is_some_and(is_watched) {
+            (self.0.meter.keeping()).follow::<E, true>(self.0.root, self.0.walker);
+        }
+        // SAFETY: The caller says so.
+        unsafe { values.removed(old) };
+        true
     }
 
     /// # Safety
     ///
     /// As for [`Editor::write`], and `cut` is that of `edit` in the walker's leaf.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn apply<C: Content, V: Values>(
+    unsafe fn apply<const PLAIN: bool, C: Content, V: Values>(
         &mut self,
         cut: Cut<'a, E>,
         edit: Entry<C>,
@@ -244,36 +353,47 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         if is_clear && cut.is_empty() {
             return true;
         }
-        // SAFETY: The word is that of an entry of the tree.
-        let Some(change) = cut.apply(edit, |word| unsafe { values.share(word) }) else {
+        let marks = if PLAIN {
+            Marks::NONE
+        } else {
+            cut.leaf().marks()
+        };
+        // SAFETY: The word that is shared is that of an entry of the tree. The caller vouches for
+        // those of the edit, and `values` gets those that it takes out.
+        let applied = unsafe { cut.apply::<PLAIN, C>(edit, |it| values.share(it), Licence::new()) };
+        let Some(change) = applied else {
             return false;
         };
         place.at = change.now;
 
+        let (root, meter) = (self.0.root, self.0.meter);
+        if marks != Marks::NONE && cut.leaf().marks() != marks {
+            let place = *place;
+            meter.show_marks(root, self.0.walker, &place, cut.leaf().marks());
+        }
         if change.is_watched {
-            let (root, walker, meter) = (self.0.root, &*self.0.walker, self.0.meter.keeping());
+            let (walker, meter) = (&*self.0.walker, meter.keeping());
             match edit.value.word() {
-                Some(_) if cut.is_exact() && !S::PADDED => {}
+                // No hole has changed.
+                Some(_) if cut.is_solid() && !S::PADDED => {}
                 Some(_) => meter.follow::<E, true>(root, walker),
                 None if is_clear => meter.follow::<E, false>(root, walker),
                 None => meter.follow_any(root, walker, true),
             }
         }
         if V::OWNED {
-            for entry in change.removed() {
-                // SAFETY: The entry has just left the tree.
-                unsafe { values.removed(entry) };
-            }
+            // SAFETY: Each entry has just left the tree.
+            change.for_each_removed::<PLAIN>(|entry| unsafe { values.removed(entry) });
         }
         if is_clear || change.has_shrunk() {
             if change.len < Leaf::<E>::MINIMUM {
                 // A leaf that is the root has no neighbour, and only goes when the root word will do.
                 let is_root = self.0.walker.place.is_some_and(|place| place.is_root());
                 if !is_root || change.len <= V::SHRINK_TO_ROOT.into() {
-                    self.merge(Some(edit.first), V::SHRINK_TO_ROOT);
+                    self.merge(Some(edit.first), 0, V::SHRINK_TO_ROOT);
                 }
             } else if change.has_shrunk() && self.0.root.owes_merge() {
-                self.merge(None, V::SHRINK_TO_ROOT);
+                self.merge(None, 0, V::SHRINK_TO_ROOT);
             }
         }
         true
@@ -281,11 +401,11 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
 
     /// The merges that follow a write never wait for memory.
     #[inline(always)]
-    fn merge(&mut self, sparse: Option<u64>, shrink_to_root: bool) {
+    fn merge(&mut self, sparse: Option<u64>, used: usize, shrink_to_root: bool) {
         let mut access = self.0.lend();
-        access.flags = E::nowait(access.flags);
+        access.flags = access.flags.map(E::nowait);
         // SAFETY: The access is exclusive by the invariants.
-        unsafe { access.merge(sparse, shrink_to_root) };
+        unsafe { access.merge(sparse, used, shrink_to_root) };
     }
 
     /// # Safety
@@ -298,10 +418,12 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         edit: Entry<impl Content>,
         values: &mut impl Values,
     ) -> Result<(), Shortage> {
-        let kept = old.entry().filter(|_| edit.first > 0);
-        self.0.root.set(match stays_bare(old, edit) {
-            Some(bare) => bare.into(),
-            None => self.0.lend().first_nodes(kept, edit)?,
+        self.0.root.set(match unbare(old, self.0.lone.get(), edit) {
+            Unbared::Bare(bare, marks) => {
+                self.0.lone.set(marks);
+                bare.into()
+            }
+            Unbared::Nodes(old, edit) => self.0.lend().first_nodes(old, edit)?,
         });
         if let Some(entry) = old.entry_from(edit.first) {
             // SAFETY: The entry has just left the tree.
@@ -316,9 +438,14 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
 impl<E: Env> Editor<'_, '_, E, (), ()> {
     /// Gives the entry that the walker last found the value of `new`, if it has that range, and
     /// returns the old value.
+    ///
+    /// # Safety
+    ///
+    /// The tree may own the word.
     #[inline(always)]
-    pub(crate) fn swap(&mut self, new: RawEntry) -> Option<u64> {
-        let old = self.0.walker.place.as_ref()?.at.swap(new)?;
+    pub(crate) unsafe fn swap(&mut self, new: RawEntry) -> Option<u64> {
+        // SAFETY: The caller vouches for the new word, and gets the old one.
+        let old = (self.0.walker.place.as_ref()?.at).swap(new, unsafe { Licence::new() })?;
         self.report(new.map(Some));
         Some(old)
     }
@@ -331,18 +458,38 @@ impl<E: Env> Editor<'_, '_, E, (), ()> {
     #[inline(always)]
     pub(crate) unsafe fn begin_with(&mut self, only: Bare) {
         debug_assert!(self.0.root.is_empty());
+        self.0.lone.set(Marks::NONE);
         self.0.root.set(only.into());
         self.report(Edit::new(0, 0, only.entry().map(|entry| entry.value)));
     }
 }
 
-/// Returns what a tree without nodes becomes by `edit`, if it still needs none.
+/// What a tree without nodes becomes by an edit.
+enum Unbared<C> {
+    /// It still needs none. The marks are those of its entry.
+    Bare(Bare, Marks),
+    /// Its first nodes hold this entry, and then those of this edit.
+    Nodes(Option<(RawEntry, Marks)>, Option<Entry<C>>),
+}
+
+/// `marks` are those of the entry of `old`, if it has one.
 #[inline(always)]
-fn stays_bare<C: Content>(old: Bare, edit: Entry<C>) -> Option<Bare> {
-    let mut new = Some(if edit.first > 0 { old } else { Bare::EMPTY });
-    // Only the first entry can be at index 0.
-    C::for_each(edit, |entry| new = Bare::of(entry));
-    new
+fn unbare<C: Content>(old: Bare, marks: Marks, edit: Entry<C>) -> Unbared<C> {
+    let (kept, edit) = match (old.entry(), edit.value.word()) {
+        (Some(_), Some(word)) if edit.last == 0 => (Some(edit.map(|_| word)), None),
+        (old, _) => (old.filter(|_| edit.first > 0), Some(edit)),
+    };
+    let mut new = kept.map_or(Some((Bare::EMPTY, Marks::NONE)), |entry| {
+        Some((Bare::of(entry)?, marks))
+    });
+    if let Some(edit) = edit {
+        // Only the first entry can be at index 0.
+        C::for_each_marked(edit, |entry, marks| new = Bare::of(entry).zip(Some(marks)));
+    }
+    match new {
+        Some((bare, marks)) => Unbared::Bare(bare, marks),
+        None => Unbared::Nodes(kept.zip(Some(marks)), edit),
+    }
 }
 
 #[inline(always)]

@@ -4,21 +4,20 @@
 
 #![forbid(unsafe_code)]
 
-use super::inner::{Child, Children, InnerDraft, Misfit};
-use super::leaf::{Duties, Entries, LeafDraft};
+use super::inner::{Child, Children, InnerDraft, Link, Misfit};
+use super::leaf::{Cuts, LeafDraft};
 use super::meter::{Meter, Side, Spacing};
 use super::node::Blank;
 use super::pool::Pool;
 use super::shares::Shares;
 use super::stack::Stack;
-use super::summary::Summary;
-use super::RawEntry;
 use crate::tree::Env;
 
 /// The open leaf.
 pub(super) struct Leaves<'a, E: Env, S> {
-    draft: LeafDraft<'a, E>,
-    shares: Shares,
+    pub(super) draft: LeafDraft<'a, E>,
+    /// The leaves after it.
+    cuts: Cuts,
     min: u64,
     /// The end of the entry before the open leaf, if the tree keeps its gaps.
     previous: Option<Side>,
@@ -36,75 +35,56 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
     #[inline(always)]
     pub(super) fn new(
         (min, previous): (u64, Option<Side>),
-        shares: Shares,
+        mut cuts: Cuts,
         meter: Meter<S>,
         pool: &mut Pool<E>,
     ) -> Result<Self, Misfit> {
+        let shape = cuts.next(0).ok_or(Misfit)?;
         Ok(Self {
-            draft: LeafDraft::new(pool.take().ok_or(Misfit)?),
-            shares,
+            draft: LeafDraft::new(pool.take().ok_or(Misfit)?, shape),
+            cuts,
             min,
             previous,
             meter,
         })
     }
 
-    #[inline(always)]
-    pub(super) fn len(&self) -> u32 {
-        self.draft.len()
-    }
-
-    #[inline(always)]
-    pub(super) fn is_full(&self) -> bool {
-        self.draft.len() >= self.shares.quota()
-    }
-
-    /// Adds an entry to the open leaf, which must not be full.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn push(&mut self, entry: RawEntry) {
-        self.draft.push(entry);
-    }
-
-    /// Takes from `entries` until the open leaf is full, with the words that `convert` makes.
-    #[inline(always)]
-    pub(super) fn extend<X>(
-        &mut self,
-        entries: &mut Entries<'_, E>,
-        convert: impl FnMut(RawEntry) -> Result<u64, X>,
-    ) -> Result<(), X> {
-        self.draft.extend(entries, self.shares.quota(), convert)
-    }
-
-    /// Gives the full leaf to its parent, and begins the next in `next`.
+    /// Gives the full leaf to its parent, and begins the next in `next`, for an entry that begins at
+    /// `first`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn turn(
         &mut self,
-        next: Blank<E>,
+        (next, first): (Blank<E>, u64),
         above: &mut Levels<'a, E, S>,
         pool: &mut Pool<E>,
     ) -> Result<(), Misfit> {
-        self.shares = self.shares.next().ok_or(Misfit)?;
-        // A leaf ends with its last entry, so the hole between two is in the second.
-        let max = self.draft.end();
-        let (summary, duties) = self.measure(max);
-        let leaf = core::mem::replace(&mut self.draft, LeafDraft::new(next)).seal(duties);
-        if self.meter.keeps_gaps {
+        let shape = self.cuts.next(self.draft.len()).ok_or(Misfit)?;
+        let max = self.draft.end(first);
+        let full = core::mem::replace(&mut self.draft, LeafDraft::new(next, shape));
+        let child = Self::finish(full, (self.min, max), self.previous, self.meter);
+        if let (true, Link::Leaf(leaf)) = (self.meter.keeps_gaps, child.link()) {
             self.previous = self.meter.end(leaf);
         }
         self.min = max.wrapping_add(1);
-        above.push(0, Child::leaf(leaf, max, summary), pool)
+        above.push(0, child, pool)
     }
 
     /// Ends the level at `max`.
     #[inline(always)]
     pub(super) fn seal(self, max: u64) -> Child<'a, E> {
-        let (summary, duties) = self.measure(max);
-        Child::leaf(self.draft.seal(duties), max, summary)
+        Self::finish(self.draft, (self.min, max), self.previous, self.meter)
     }
 
     #[inline(always)]
-    fn measure(&self, max: u64) -> (Summary, Duties) {
-        (self.meter).leaf(self.draft.entries(), (self.min, max), || self.previous)
+    fn finish(
+        draft: LeafDraft<'a, E>,
+        bounds: (u64, u64),
+        previous: Option<Side>,
+        meter: Meter<S>,
+    ) -> Child<'a, E> {
+        let (summary, duties) = meter.leaf(draft.entries(), bounds, || previous);
+        let (leaf, marks) = draft.seal(duties);
+        Child::leaf(leaf, bounds.1, summary.marked(marks))
     }
 }
 

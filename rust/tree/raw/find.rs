@@ -18,16 +18,14 @@ impl<E: Env> Root<E> {
     pub(crate) fn load(&self, index: u64) -> Option<RawEntry> {
         E::trace(Event::Load(index));
         loop {
-            let mut at = match self.descent(index) {
-                Ok(descent) => descent.finish(drop).0.read(),
+            let leaf = match self.descent(index) {
+                Ok(descent) => descent.finish(drop).0,
                 Err(bare) => return bare.entry_from(index),
             };
-            at.seek(index);
-            let entry = at.entry();
-            if !at.is_dead() && at.is_valid() {
-                return entry.filter(|entry| entry.first <= index);
+            match leaf.load(index) {
+                Ok(entry) => return entry,
+                Err(_) => E::trace(Event::Retry),
             }
-            E::trace(Event::Retry);
         }
     }
 }

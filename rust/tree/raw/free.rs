@@ -4,6 +4,7 @@
 
 use super::content::Values;
 use super::inner::{Inner, Link};
+use super::root::{Root, Top, Unrooted};
 use super::visit::Visit;
 use crate::tree::{Deferred, Env, Node};
 use core::ptr::NonNull;
@@ -14,6 +15,17 @@ pub(crate) enum Reclaim {
     /// At once: there are no lock-free readers.
     Now,
     AfterGracePeriod,
+}
+
+#[allow(dead_code, reason = "the C interface is built only in the kernel")]
+impl<E: Env> Unrooted<E> {
+    /// Frees the nodes, and leaks the values.
+    pub(crate) fn discard(self) {
+        if let Top::Node(top) = Root::new(self).get() {
+            // SAFETY: By the invariants, nothing else leads to the nodes. `()` suits any tree.
+            unsafe { retire_all(top, Reclaim::Now, &mut ()) }
+        }
+    }
 }
 
 /// Frees a whole tree.
@@ -75,7 +87,7 @@ pub(super) unsafe fn retire<'a, E: Env, V: Values>(
                     if is_family {
                         return;
                     }
-                    leaf.0.node()
+                    leaf.node()
                 }
                 Visit::Leave(inner, _) if core::mem::take(&mut is_family) => {
                     let head = Node::deferred(inner.node());
@@ -106,7 +118,7 @@ unsafe extern "C" fn free_family<E: Env>(head: *mut Deferred) {
     for edge in parent.children() {
         if let Link::Leaf(leaf) = edge.child() {
             // SAFETY: The caller says that the leaf is unused, and only this parent links to it.
-            unsafe { E::free_node(leaf.0.node()) };
+            unsafe { E::free_node(leaf.node()) };
         }
     }
     // SAFETY: The caller says that it is unused.

@@ -72,6 +72,16 @@ enum Verdict {
     NoRoom,
 }
 
+/// Refuses a request that no tree could meet.
+#[inline(always)]
+pub(crate) fn check_gap(size: u64, (min, max): (u64, u64), align: u64) -> Result<(), Error> {
+    let fits = size.checked_sub(1).zip(max.checked_sub(min));
+    match fits.is_some_and(|(extent, room)| extent <= room) && align.is_power_of_two() {
+        true => Ok(()),
+        false => Err(Error::InvalidRange),
+    }
+}
+
 impl<S: Spacing> GapRequest<S> {
     /// Asks for `size` indices inside `min..=max` that start at a multiple of `align`, which is 1
     /// unless the spacing aligns.
@@ -83,10 +93,7 @@ impl<S: Spacing> GapRequest<S> {
         align: u64,
     ) -> Result<Self, Error> {
         debug_assert!(S::ALIGNS || align == 1);
-        let fits = size.checked_sub(1).zip(max.checked_sub(min));
-        if fits.is_none_or(|(extent, room)| extent > room) || !align.is_power_of_two() {
-            return Err(Error::InvalidRange);
-        }
+        check_gap(size, (min, max), align)?;
         let filter = Filter {
             size: Summary::of_size(size),
             padded_size: Summary::of_size(size),

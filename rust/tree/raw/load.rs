@@ -6,7 +6,8 @@
 
 use super::fill::{Leaves, Levels};
 use super::inner::{Inner, Misfit};
-use super::leaf::Leaf;
+use super::leaf::{Cuts, Entries};
+use super::mark::Marks;
 use super::meter::{Meter, Spacing};
 use super::node::Blank;
 use super::pool::Pool;
@@ -14,7 +15,6 @@ use super::root::{Bare, Root, Top, Unrooted};
 use super::shares::Shares;
 use super::{RawEntry, MAX_DEPTH};
 use crate::tree::{Entry, Env, Error};
-use core::mem::ManuallyDrop;
 
 /// The right edge of a tree under construction. Its nodes leak unless it is finished.
 pub(crate) struct Loader<E: Env, S> {
@@ -24,6 +24,8 @@ pub(crate) struct Loader<E: Env, S> {
     above: Levels<'static, E, S>,
     /// The last index of the last entry.
     end: u64,
+    /// Nodes to use before any is allocated.
+    pub(crate) pool: Pool<E>,
     flags: E::Flags,
     pub(crate) meter: Meter<S>,
 }
@@ -36,6 +38,7 @@ impl<E: Env, S: Spacing> Loader<E, S> {
             leaves: None,
             above: Levels::new(meter),
             end: 0,
+            pool: Pool::new(),
             flags,
             meter,
         }
@@ -44,26 +47,33 @@ impl<E: Env, S: Spacing> Loader<E, S> {
     /// Adds an entry after all others, or changes nothing.
     #[inline(always)]
     pub(crate) fn push(&mut self, entry: RawEntry) -> Result<(), Error> {
-        let leaves = match &mut self.leaves {
+        match &mut self.leaves {
             Some(_) if entry.first <= self.end => return Err(Error::InvalidRange),
-            Some(leaves) if leaves.len() < Leaf::<E>::CAPACITY => leaves,
-            Some(_) => self.next_leaf()?,
-            None if self.bare.entry_from(entry.first).is_some() => return Err(Error::InvalidRange),
-            None => match Bare::of(entry) {
-                None => self.next_leaf()?,
-                Some(bare) => {
-                    self.bare = bare;
-                    return Ok(());
-                }
-            },
-        };
-        leaves.push(entry);
+            Some(leaves) if leaves.draft.has_room() => leaves.draft.push(entry, Marks::NONE),
+            _ => self.push_slowly(entry.first, entry.last, entry.value)?,
+        }
         self.end = entry.last;
         Ok(())
     }
 
-    /// Adds the ranges of a tree whose writers are excluded, with the words that `convert` makes.
-    /// The loader is empty, and is then only finished. If this fails, it holds those made so far.
+    #[inline(never)]
+    fn push_slowly(&mut self, first: u64, last: u64, value: u64) -> Result<(), Error> {
+        let entry = Entry::new(first, last, value);
+        if self.leaves.is_none() {
+            if self.bare.entry_from(first).is_some() {
+                return Err(Error::InvalidRange);
+            } else if let Some(bare) = Bare::of(entry) {
+                self.bare = bare;
+                return Ok(());
+            }
+        }
+        self.make_room(&entry)?.draft.push(entry, Marks::NONE);
+        Ok(())
+    }
+
+    /// Adds the ranges of a tree whose writers are excluded, with the words that `convert` makes,
+    /// and the marks that its leaves hold. The loader is empty, and is then only finished. If this
+    /// fails, it holds those made so far.
     #[inline(always)]
     pub(crate) fn copy<X: From<Error>>(
         &mut self,
@@ -90,53 +100,58 @@ impl<E: Env, S: Spacing> Loader<E, S> {
                 let mut entries = leaf.entries();
                 while !entries.is_empty() && result.is_ok() {
                     let leaves = match &mut self.leaves {
-                        Some(leaves) if leaves.len() < Leaf::<E>::CAPACITY => Ok(leaves),
-                        _ => self.next_leaf().map_err(X::from),
+                        Some(leaves) if leaves.draft.has_room() => Ok(leaves),
+                        _ => self.make_room_for(entries).map_err(X::from),
                     };
-                    result = leaves.and_then(|leaves| leaves.extend(&mut entries, &mut convert));
+                    result = leaves.and_then(|it| it.draft.extend(&mut entries, &mut convert));
                 }
             },
         );
         result
     }
 
-    /// Closes the full leaf, and opens a new one.
     #[inline(never)]
-    fn next_leaf(&mut self) -> Result<&mut Leaves<'static, E, S>, Error> {
-        match (self.above.has_room(), &mut self.leaves) {
-            (true, Some(leaves)) if leaves.len() == Leaf::<E>::CAPACITY => {
-                let next = Blank::allocate(self.flags).ok_or(Error::NoMemory)?;
-                let no_nodes = &mut ManuallyDrop::new(Pool::new());
-                leaves
-                    .turn(next, &mut self.above, no_nodes)
+    fn make_room_for(&mut self, next: Entries<'_, E>) -> Result<&mut Leaves<'static, E, S>, Error> {
+        self.make_room(&next.peek().ok_or(Misfit).map_err(refuse)?)
+    }
+
+    /// Returns a leaf that takes `entry`. If the open one does not, that is a new one.
+    #[inline(always)]
+    fn make_room(&mut self, entry: &RawEntry) -> Result<&mut Leaves<'static, E, S>, Error> {
+        let is_admitted = (self.leaves.as_mut()).is_some_and(|leaves| leaves.draft.admit(entry));
+        match &mut self.leaves {
+            _ if is_admitted => {}
+            Some(leaves) if self.above.has_room() => {
+                let next = (self.pool.take().or_else(|| Blank::allocate(self.flags)))
+                    .ok_or(Error::NoMemory)?;
+                (leaves.turn((next, entry.first), &mut self.above, &mut self.pool))
                     .map_err(refuse)?;
             }
-            _ => self.next_nodes()?,
+            _ => self.next_nodes(entry.first)?,
         }
         self.leaves.as_mut().ok_or(Error::NoMemory)
     }
 
     /// Opens the first leaf, or one whose parent is new too, and perhaps further ancestors.
     #[inline(never)]
-    fn next_nodes(&mut self) -> Result<(), Error> {
-        let (mut pool, full) = (Pool::new(), self.above.nearly_full());
+    fn next_nodes(&mut self, first: u64) -> Result<(), Error> {
+        let (pool, full) = (&mut self.pool, self.above.nearly_full());
         let new_root = self.leaves.is_some() && full == self.above.len();
-        if full == MAX_DEPTH || !pool.provide(1 + full + usize::from(new_root), self.flags) {
+        if full == MAX_DEPTH || !pool.provide(1 + full + usize::from(new_root), Some(self.flags)) {
             return Err(Error::NoMemory);
         }
         if new_root {
             let shares = Shares::full(Inner::<E>::CAPACITY);
-            self.above.add(0, shares, &mut pool).map_err(refuse)?;
+            self.above.add(0, shares, pool).map_err(refuse)?;
         }
         if let Some(leaves) = &mut self.leaves {
             let next = pool.take().ok_or(Misfit).map_err(refuse)?;
-            return (leaves.turn(next, &mut self.above, &mut pool)).map_err(refuse);
+            return (leaves.turn((next, first), &mut self.above, pool)).map_err(refuse);
         }
-        let shares = Shares::full(Leaf::<E>::CAPACITY);
-        let leaves = Leaves::new((0, None), shares, self.meter, &mut pool);
+        let leaves = Leaves::new((0, None), Cuts::endless::<E>(), self.meter, pool);
         let leaves = self.leaves.insert(leaves.map_err(refuse)?);
         if let Some(entry) = core::mem::replace(&mut self.bare, Bare::EMPTY).entry() {
-            leaves.push(entry);
+            leaves.draft.push(entry, Marks::NONE);
         }
         Ok(())
     }

@@ -7,7 +7,7 @@
 //! 1. A node covers one range for its whole life, and no entry crosses the edge of a leaf.
 //! 2. A leaf is edited by filling free slots and publishing a new order, with one store.
 //! 3. Any other change builds its nodes aside and publishes them, with one store.
-//! 4. A summary shows a child as empty only while it is.
+//! 4. A summary shows a child as empty, or as without a mark, only while it is.
 //! 5. A node that was replaced is marked dead, and every node outlives its readers.
 //!
 //! The large functions of the hot paths are forced inline only without debug assertions, since tests
@@ -17,9 +17,9 @@
 //!
 //! | layer | modules |
 //! | --- | --- |
-//! | words | `cpu`, `stack`, `shares`, `summary`, `content`, `node` |
+//! | words | `cpu`, `stack`, `shares`, `mark`, `summary`, `content`, `node` |
 //! | nodes | `pool`, `leaf`, `inner`, `meter`, `root` |
-//! | reading | `walk`, `find`, `scan`, `gap`, `visit`, `validate` |
+//! | reading | `walk`, `find`, `marked`, `scan`, `gap`, `visit`, `validate` |
 //! | building | `fill`, `load`, `plan`, `upkeep`, `free` |
 //! | writing | `access`, `splice`, `merge`, `editor` |
 
@@ -34,6 +34,8 @@ mod gap;
 mod inner;
 mod leaf;
 mod load;
+mod mark;
+mod marked;
 mod merge;
 mod meter;
 mod node;
@@ -54,8 +56,10 @@ pub(crate) use access::Access;
 pub(crate) use content::{Content, Values};
 pub(crate) use editor::Editor;
 pub(crate) use free::Reclaim;
-pub(crate) use gap::GapRequest;
+pub(crate) use gap::{check_gap, GapRequest};
 pub(crate) use load::Loader;
+pub use mark::Mark;
+pub(crate) use mark::{Lone, Marks};
 pub(crate) use meter::{Meter, Spacing};
 pub(crate) use pool::{Pool, Shortage};
 pub(crate) use root::{Bare, Root, Top, Unrooted};
@@ -67,9 +71,35 @@ pub(crate) use walk::{Path, Walker};
 /// The most levels of inner nodes. Ten million entries need six or seven.
 const MAX_DEPTH: usize = 12;
 
-/// The most nodes that a store of one entry can need. On each level, the leaves' included, it has
-/// at most two nodes' items and one more, which make three nodes.
-pub(crate) const MAX_NODES_PER_STORE: usize = 3 * (MAX_DEPTH + 1);
+/// The most nodes that a store of one entry can need on one level. It has at most two nodes' items
+/// and one more there, which make three nodes.
+pub(crate) const NODES_PER_LEVEL: usize = 3;
+
+/// The most nodes that a store of one entry can need.
+pub(crate) const MAX_NODES_PER_STORE: usize = NODES_PER_LEVEL * (MAX_DEPTH + 1);
+
+/// Returns the most levels of a tree of `entries` that owes no merge.
+///
+/// A sparse leaf stays only beside one that is not, so three leaves hold at least one leaf's minimum.
+/// All inner nodes but the last of each level have theirs.
+pub(crate) fn max_height<E: super::Env>(entries: usize) -> usize {
+    let later_leaves = entries.saturating_mul(3) / leaf::Leaf::<E>::MINIMUM as usize;
+    let above = later_leaves.checked_ilog(inner::Inner::<E>::MINIMUM as usize);
+    above
+        .map_or(1, |levels| levels as usize + 2)
+        .min(MAX_DEPTH + 1)
+}
+
+/// Returns the most nodes that a [`Loader`] takes for `entries`.
+pub(crate) fn max_nodes_to_load<E: super::Env>(entries: usize) -> usize {
+    let mut level = entries.div_ceil(leaf::Leaf::<E>::CAPACITY as usize);
+    let mut nodes = level;
+    while level > 1 {
+        level = level.div_ceil(inner::Inner::<E>::CAPACITY as usize);
+        nodes += level;
+    }
+    nodes
+}
 
 /// Returns the most nodes that a store of `entries` can need. Each leaf's worth adds a leaf, and
 /// those add fewer inner nodes than they are.

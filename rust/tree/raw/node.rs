@@ -19,7 +19,9 @@
 //!   +---------------------+
 //! ```
 //!
-//! Both are 48 words. `inner/mod.rs` and `leaf/mod.rs` say which word holds what, and nothing else
+//! A dense leaf has a value for each of 42 consecutive indices instead.
+//!
+//! All are 48 words. `inner/mod.rs` and `leaf/layout.rs` say which word holds what, and nothing else
 //! knows. A node goes through these types in its life:
 //!
 //! `Blank` (owned by a pool) → a draft (being filled) → `Leaf` or `Inner` (shared) → freed.
@@ -40,6 +42,20 @@ pub(super) const INNER_TAG: u64 = 0b110;
 #[inline(always)]
 pub(super) fn is_link(word: u64) -> bool {
     word & 3 == LEAF_TAG
+}
+
+/// The right to change which words a leaf of a tree holds as its values.
+pub(crate) struct Licence(());
+
+impl Licence {
+    /// # Safety
+    ///
+    /// The caller is the tree's only writer. The tree may own each word that this is used to store,
+    /// and the caller sees to each that it takes out.
+    #[inline(always)]
+    pub(super) unsafe fn new() -> Self {
+        Self(())
+    }
 }
 
 /// A node whose words mean nothing yet. Dropping it leaks the node.

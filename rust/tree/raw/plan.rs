@@ -9,7 +9,7 @@
 #![forbid(unsafe_code)]
 
 use super::inner::{Children, Edge, Inner, Link};
-use super::leaf::{Entries, Leaf};
+use super::leaf::{Choice, Cuts, Entries, Leaf};
 use super::pool::Shortage;
 use super::shares::Shares;
 use super::stack::Stack;
@@ -47,7 +47,7 @@ impl<'a, E: Env> Part<'a, E> for Entries<'a, E> {
 
 impl<'a, E: Env> Part<'a, E> for Children<'a, E> {
     const CAPACITY: u32 = Inner::<E>::CAPACITY;
-    const MINIMUM: u32 = Inner::<E>::CAPACITY / 3 + 1;
+    const MINIMUM: u32 = Inner::<E>::MINIMUM;
 
     #[inline(always)]
     fn of(link: Link<'a, E>) -> Option<Self> {
@@ -108,10 +108,15 @@ impl<P: Copy> Run<P> {
         self.len = added + ahead.items().wrapping_add(behind.items());
     }
 
-    /// Takes in a neighbour if that gives better nodes, and decides how they share the items. Returns
-    /// the places of the first and the last old node in their parents, unless the run covers all.
+    /// Takes in a neighbour if it `may` and that gives better nodes, and decides how they share the
+    /// items. Returns the places of the first and the last old node in their parents, unless the run
+    /// covers all.
     #[inline(always)]
-    fn settle<'a, E: Env>(&mut self, parents: Option<[Inner<'a, E>; 2]>) -> Option<[Edge<'a, E>; 2]>
+    fn settle<'a, E: Env>(
+        &mut self,
+        parents: Option<[Inner<'a, E>; 2]>,
+        may: bool,
+    ) -> Option<[Edge<'a, E>; 2]>
     where
         P: Part<'a, E>,
     {
@@ -127,7 +132,8 @@ impl<P: Copy> Run<P> {
             };
             ends = Some([first, last]);
         }
-        if let (Some([left, right]), true) = (&mut ends, sparse || self.len > P::CAPACITY) {
+        if let (Some([left, right]), true) = (&mut ends, may && (sparse || self.len > P::CAPACITY))
+        {
             let whole = |edge: Edge<'a, E>| Some((edge, P::of(edge.child())?));
             let before = left.sibling::<true>().and_then(whole);
             let after = right.sibling::<false>().and_then(whole);
@@ -135,7 +141,7 @@ impl<P: Copy> Run<P> {
             // Sharing with the emptier neighbour in place of a split keeps nodes full.
             let (extra, is_before) = (len(before).min(len(after)), len(before) <= len(after));
             match (before, after) {
-                _ if self.len.saturating_add(extra) > 2 * P::CAPACITY => {}
+                _ if extra > P::CAPACITY || self.len.saturating_add(extra) > 2 * P::CAPACITY => {}
                 (Some((edge, part)), _) if is_before => {
                     (*left, self.ahead[0], self.min) = (edge, Some(part), edge.bounds().0);
                     self.len += extra;
@@ -159,6 +165,9 @@ impl<P: Copy> Run<P> {
 /// All levels of a splice.
 pub(super) struct Plan<'a, E: Env> {
     pub(super) leaves: Run<Entries<'a, E>>,
+    pub(super) cuts: Cuts,
+    /// Whether a new leaf has too few entries.
+    pub(super) is_sparse: bool,
     pub(super) above: Stack<Run<Children<'a, E>>>,
     /// The child whose place the result takes, unless it takes the root's.
     pub(super) target: Option<Edge<'a, E>>,
@@ -170,6 +179,8 @@ impl<'a, E: Env> Plan<'a, E> {
     pub(super) fn new() -> Self {
         Self {
             leaves: Run::whole(0),
+            cuts: Cuts::PLAIN,
+            is_sparse: false,
             above: Stack::default(),
             target: None,
             nodes: 0,
@@ -177,17 +188,18 @@ impl<'a, E: Env> Plan<'a, E> {
     }
 
     /// Works up the paths to both ends, until one node takes the place of one. A tree that is left
-    /// without entries gets no node.
+    /// without entries gets no node. The leaves hold ranges, unless others have been `chosen`.
     #[inline(never)]
     pub(super) fn complete(
         &mut self,
         left: &[Inner<'a, E>],
         right: &[Inner<'a, E>],
+        chosen: Option<Choice>,
     ) -> Result<(), Shortage> {
         let mut parents = left.iter().zip(right).map(|(&a, &b)| [a, b]).rev();
         let (leaves, full) = (&mut self.leaves, Leaf::<E>::CAPACITY);
         let overflows = leaves.len > full;
-        let mut ends = leaves.settle(parents.next());
+        let mut ends = leaves.settle(parents.next(), chosen.is_none());
         if ends.is_none() && leaves.len == 0 {
             return Ok(());
         }
@@ -206,6 +218,13 @@ impl<'a, E: Env> Plan<'a, E> {
         }
 
         let (mut nodes, mut sparse) = (leaves.shares.nodes(), leaves.len < Leaf::<E>::MINIMUM);
+        if let Some(choice) = chosen {
+            (nodes, self.is_sparse) = (choice.leaves, choice.is_sparse);
+        } else {
+            let has_neighbour = leaves.ahead[0].is_some() || leaves.behind[1].is_some();
+            self.cuts.share(leaves.shares, overflows, !has_neighbour);
+            self.is_sparse = sparse;
+        }
         self.nodes = nodes;
         loop {
             match ends {
@@ -222,7 +241,7 @@ impl<'a, E: Env> Plan<'a, E> {
                 let bounds = (left.parent().bounds().0, right.parent().bounds().1);
                 run.begin(left.ahead(), nodes, right.behind(), bounds);
             }
-            ends = run.settle(parents.next());
+            ends = run.settle(parents.next(), true);
             (nodes, sparse) = (run.shares.nodes(), run.len < Children::<E>::MINIMUM);
             self.nodes += nodes;
         }

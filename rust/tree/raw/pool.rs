@@ -54,12 +54,12 @@ impl<E: Env> Pool<E> {
         self.0.is_none()
     }
 
-    /// Allocates until the pool holds `count` nodes, and says whether that worked.
+    /// Allocates until the pool holds `count` nodes, if there are `flags`, and says whether it does.
     #[inline]
     #[must_use]
-    pub(crate) fn provide(&mut self, count: usize, flags: E::Flags) -> bool {
+    pub(crate) fn provide(&mut self, count: usize, flags: Option<E::Flags>) -> bool {
         for len in self.len()..count {
-            let Some(blank) = Blank::allocate(flags) else {
+            let Some(blank) = flags.and_then(Blank::allocate) else {
                 return false;
             };
             self.give(blank, len);
@@ -70,7 +70,7 @@ impl<E: Env> Pool<E> {
     /// Allocates what a write lacked, and says whether that worked.
     #[must_use]
     pub(crate) fn mend(&mut self, shortage: Shortage, flags: E::Flags) -> bool {
-        matches!(shortage, Shortage::Nodes(count) if self.provide(count as usize, flags))
+        matches!(shortage, Shortage::Nodes(count) if self.provide(count as usize, Some(flags)))
     }
 
     /// Moves all nodes of `other` into this pool.
@@ -81,6 +81,16 @@ impl<E: Env> Pool<E> {
         while let Some(blank) = other.take() {
             self.give(blank, self.len());
         }
+    }
+
+    /// Moves `most` nodes into a pool of their own, or all if there are fewer.
+    #[cold]
+    pub(super) fn split_off(&mut self, most: usize) -> Self {
+        let mut other = Self::new();
+        for (len, blank) in (0..most).zip(core::iter::from_fn(|| self.take())) {
+            other.give(blank, len);
+        }
+        other
     }
 
     /// Adds a node to the `len` that the pool has.

@@ -3,6 +3,7 @@
 //! The word that a tree hangs from.
 
 use super::inner::{Child, Descent, Link, Misfit};
+use super::mark::{Lone, Marks};
 use super::node::is_link;
 use super::RawEntry;
 use crate::tree::{Entry, Env, Event, Word};
@@ -70,6 +71,12 @@ impl<E: Env> From<Bare> for Unrooted<E> {
 }
 
 impl<E: Env> Unrooted<E> {
+    /// Whether it is an entry without a node.
+    #[inline(always)]
+    pub(super) fn is_lone(&self) -> bool {
+        self.0 != 0 && !is_link(self.0)
+    }
+
     /// Makes a new node the top of a tree.
     #[inline(always)]
     pub(super) fn new(top: Child<'_, E>) -> Result<Self, Misfit> {
@@ -136,6 +143,15 @@ impl<E: Env> Root<E> {
         }
     }
 
+    /// Returns the marks of the entry in the root word, if that holds one.
+    #[inline]
+    pub(crate) fn lone_marks(&self, lone: Lone<'_>) -> Marks {
+        match self.get() {
+            Top::Bare(Bare(Some(_))) => lone.get(),
+            _ => Marks::NONE,
+        }
+    }
+
     /// Whether some leaf should have been merged. Writers must be excluded.
     #[inline(always)]
     pub(super) fn owes_merge(&self) -> bool {
@@ -143,7 +159,6 @@ impl<E: Env> Root<E> {
     }
 
     /// Returns the number of levels of nodes. Writers must be excluded.
-    #[allow(dead_code, reason = "the C interface is built only in the kernel")]
     pub(crate) fn height(&self) -> u32 {
         let (mut top, mut height) = (self.get(), 0);
         while let Top::Node(link) = top {
@@ -154,7 +169,12 @@ impl<E: Env> Root<E> {
         height
     }
 
-    /// Empties the root, and returns what it held.
+    /// Whether the leaf that covers `index` is dense.
+    pub(crate) fn is_dense(&self, index: u64) -> bool {
+        (self.descent(index)).is_ok_and(|way| way.finish(drop).0.is_dense())
+    }
+
+    /// Empties the root, and returns what it held. A reader would borrow the root, so there is none.
     #[inline(always)]
     pub(crate) fn take(&mut self) -> Unrooted<E> {
         let word = core::mem::replace(&mut self.0, E::Word::new(0));

@@ -6,8 +6,9 @@
 
 use super::inner::{Edge, Link};
 use super::leaf::{Leaf, Stream};
+use super::mark::{Lone, Mark};
 use super::root::Root;
-use super::walk::{Parent, Walker};
+use super::walk::{Parent, Path, Trail, Walker};
 use super::RawEntry;
 use crate::tree::Env;
 
@@ -33,42 +34,73 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
             true => walker.last(root, min, max),
             false => walker.first(root, min, max),
         }?;
-        let scan = walker.place.map_or(Self::NONE, |place| Self {
-            entries: Some(place.at.stream_beyond()),
-            edge: walker.trail.map(|parent| parent.edge(place.min)),
-        });
-        Some((entry, scan))
+        Some((entry, Self::from(&walker, None)))
     }
 
-    /// Returns the next entry, unless it takes a new scan to find it.
+    /// As [`Scan::find`], for the entries with `mark`.
+    #[inline(never)]
+    pub(crate) fn find_marked(
+        (root, lone): (&'a Root<E>, Lone<'_>),
+        mark: Mark,
+        window: (u64, u64),
+    ) -> Option<(RawEntry, Self)> {
+        let mut walker = Walker::<E, Path<'a, E>>::new();
+        let entry = walker.marked::<BACK>(root, lone, mark, window)?;
+        Some((entry, Self::from(&walker, Some(mark))))
+    }
+
     #[inline(always)]
-    pub(crate) fn next(&mut self) -> Option<RawEntry> {
-        let entries = self.entries.as_mut()?;
-        if entries.is_done() {
-            let edge = self.edge?.sibling::<BACK>()?;
-            let Link::Leaf(leaf) = edge.child() else {
-                return None;
-            };
-            let at = Some(leaf.read()).filter(|at| !at.is_dead())?;
-            (*entries, self.edge) = (at.stream(), Some(edge));
-        }
-        entries.next()
+    fn from(walker: &Walker<'a, E, impl Trail<'a, E>>, mark: Option<Mark>) -> Self {
+        let parent = walker.trail.ancestors().last();
+        walker.place.map_or(Self::NONE, |place| Self {
+            entries: Some(place.at.stream_beyond(mark)),
+            edge: parent.map(|parent| parent.edge(place.min)),
+        })
+    }
+
+    /// Returns the next entry, unless it takes a new scan to find it. `mark` is the one that the scan
+    /// was begun with.
+    #[inline(always)]
+    pub(crate) fn next(&mut self, mark: Option<Mark>) -> Option<RawEntry> {
+        self.entries.as_mut()?.next_or(
+            #[inline(always)]
+            || {
+                let mut edge = self.edge?.sibling::<BACK>()?;
+                if let Some(mark) = mark {
+                    let found = edge.find::<BACK>(|summary| summary.has(mark));
+                    edge = found.filter(|edge| edge.parent().is_alive())?;
+                }
+                let Link::Leaf(leaf) = edge.child() else {
+                    return None;
+                };
+                let at = Some(leaf.read()).filter(|at| !at.is_dead())?;
+                self.edge = Some(edge);
+                Some(at.stream(mark))
+            },
+        )
     }
 }
 
 impl<E: Env> Root<E> {
     /// See [`crate::tree::View::batch_end`].
-    pub(crate) fn batch_end(&self, mut index: u64, entries: u32) -> Option<u64> {
-        let mut later = (entries / Leaf::<E>::CAPACITY).checked_sub(1)?;
-        while let Some(edge) = (self.descent(index).ok()).and_then(|way| way.finish(drop).1) {
-            let siblings = edge.behind();
-            let end = later
-                .checked_sub(1)
-                .map_or(Some(edge), |n| siblings.peek(n));
-            match (end, edge.parent().bounds().1.checked_add(1)) {
-                (Some(end), _) => return Some(end.bounds().1),
-                (None, None) => break,
-                (None, Some(next)) => (later, index) = (later - siblings.len() - 1, next),
+    pub(crate) fn batch_end(&self, first: u64, entries: u32) -> Option<u64> {
+        let mut left = Some(entries).filter(|&entries| entries >= Leaf::<E>::CAPACITY)?;
+        let mut index = first;
+        while let Ok(way) = self.descent(index) {
+            let mut next = Some(way.finish(drop));
+            while let Some((leaf, edge)) = next {
+                let max = edge.map_or(u64::MAX, |edge| edge.bounds().1);
+                left = match left.checked_sub(leaf.capacity()) {
+                    Some(_) if max == u64::MAX => return Some(max),
+                    Some(left) => left,
+                    None if index == first => return Some(leaf.reach(first, left).min(max)),
+                    None => return Some(index - 1),
+                };
+                let sibling = edge.and_then(Edge::sibling::<false>);
+                (index, next) = match sibling.map(Edge::child) {
+                    Some(Link::Leaf(leaf)) => (max + 1, Some((leaf, sibling))),
+                    _ => (max + 1, None),
+                };
             }
         }
         Some(u64::MAX)

@@ -10,7 +10,8 @@ use super::fill::{Leaves, Levels};
 use super::find::neighbour;
 use super::free::retire;
 use super::inner::{Child, Inner, Link, Misfit};
-use super::leaf::{Cut, Entries, Leaf};
+use super::leaf::{Choice, Cut, Cuts, Entries, Leaf, Source};
+use super::mark::Marks;
 use super::meter::{Meter, Side, Spacing};
 use super::plan::Plan;
 use super::pool::{Pool, Shortage};
@@ -36,6 +37,8 @@ struct NewEntries<C> {
     head: Option<RawEntry>,
     edit: Option<Entry<C>>,
     tail: Option<RawEntry>,
+    /// Those of the head and of the tail.
+    marks: [Marks; 2],
     /// Whether the head and the tail come from one entry, so that the tail needs a word of its own.
     cuts_in_two: bool,
     /// Whether no old entry follows them in their leaf.
@@ -51,6 +54,7 @@ impl<C: Content> NewEntries<C> {
             head: None,
             edit,
             tail: None,
+            marks: [Marks::NONE; 2],
             cuts_in_two: false,
             ends_leaf: false,
             previous: None,
@@ -61,6 +65,30 @@ impl<C: Content> NewEntries<C> {
     fn len(&self) -> u32 {
         let remnants = u32::from(self.head.is_some()) + u32::from(self.tail.is_some());
         self.edit.map_or(0, |edit| edit.value.len()) + remnants
+    }
+
+    /// Whether they may be single indices.
+    #[inline(always)]
+    fn may_be_dense(&self) -> bool {
+        (self.edit).is_some_and(|edit| edit.first == edit.last || edit.value.len() > 1)
+    }
+
+    /// Gives a plan whose leaves have just been begun dense ones, if it should have any.
+    #[inline(never)]
+    fn choose<E: Env>(&self, plan: &mut Plan<'_, E>) -> Option<Choice> {
+        let run = Source {
+            ahead: plan.leaves.ahead[1],
+            added: self.len(),
+            behind: plan.leaves.behind[0],
+            bounds: (plan.leaves.min, plan.leaves.max),
+        };
+        plan.cuts.choose(run, |each| {
+            self.head.into_iter().for_each(&mut *each);
+            if let Some(edit) = self.edit {
+                C::for_each(edit, &mut *each);
+            }
+            self.tail.into_iter().for_each(each);
+        })
     }
 }
 
@@ -83,7 +111,7 @@ enum Ancestors<'a, E: Env> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fill {
     Enough,
-    /// There is one, with too few entries.
+    /// The one where the task began has too few entries.
     Sparse,
 }
 
@@ -156,7 +184,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             // the entries inside the range. The walker has forgotten them.
             unsafe { retire(old, replaced, plan.replaced(0), range, self.reclaim, values) };
         }
-        Ok(match run.len < Leaf::<E>::MINIMUM {
+        Ok(match plan.is_sparse {
             true => Fill::Sparse,
             false => Fill::Enough,
         })
@@ -192,11 +220,16 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
                 new.cuts_in_two = true;
                 word
             });
+            new.marks = [near.marks::<false>(), far.marks::<true>()];
             new.ends_leaf = far.behind().is_empty();
         }
         plan.leaves
             .begin(near.ahead(), new.len(), far.behind(), (place.min, max));
-        plan.complete(path, far_path)?;
+        let is_special = Cuts::heeds(near.leaf())
+            || Cuts::heeds(far.leaf())
+            || (new.may_be_dense() && plan.leaves.len > Leaf::<E>::CAPACITY);
+        let chosen = is_special.then(|| new.choose(plan)).flatten();
+        plan.complete(path, far_path, chosen)?;
         Ok(new)
     }
 
@@ -204,17 +237,43 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     #[inline(never)]
     pub(super) fn first_nodes(
         self,
-        old: Option<RawEntry>,
-        edit: Entry<impl Content>,
+        old: Option<(RawEntry, Marks)>,
+        edit: Option<Entry<impl Content>>,
     ) -> Result<Unrooted<E>, Shortage> {
-        let (mut plan, mut new) = (Plan::new(), NewEntries::of(Some(edit)));
-        new.head = old;
-        plan.leaves.len = new.len();
-        plan.complete(&[], &[])?;
+        let mut plan = Plan::new();
+        let new = plan_first(&mut plan, old, edit)?;
         reserve(&plan, self.pool, self.flags)?;
         let top = build(&plan, &new, self.meter, self.pool);
         top.and_then(whole_tree).map_err(refuse)
     }
+}
+
+/// Returns the nodes that [`Access::first_nodes`] would take.
+#[inline(never)]
+pub(super) fn count_first<E: Env>(
+    old: Option<(RawEntry, Marks)>,
+    edit: Option<Entry<impl Content>>,
+) -> Shortage {
+    let mut plan = Plan::<E>::new();
+    let planned = plan_first(&mut plan, old, edit);
+    planned.err().unwrap_or(Shortage::Nodes(plan.nodes))
+}
+
+#[inline(always)]
+fn plan_first<E: Env, C: Content>(
+    plan: &mut Plan<'_, E>,
+    old: Option<(RawEntry, Marks)>,
+    edit: Option<Entry<C>>,
+) -> Result<NewEntries<C>, Shortage> {
+    let mut new = NewEntries::of(edit);
+    if let Some((entry, marks)) = old {
+        (new.head, new.marks[0]) = (Some(entry), marks);
+    }
+    plan.leaves.len = new.len();
+    let overflows = new.len() > Leaf::<E>::CAPACITY;
+    let chosen = overflows.then(|| new.choose(plan)).flatten();
+    plan.complete(&[], &[], chosen)?;
+    Ok(new)
 }
 
 /// Returns where an edit cuts into a leaf at one of its ends. Without one, every entry stays.
@@ -230,7 +289,7 @@ fn cut<'a, E: Env, C>(place: &Place<'a, E>, edit: Option<Entry<C>>) -> Cut<'a, E
 fn reserve<E: Env>(
     plan: &Plan<'_, E>,
     pool: &mut Pool<E>,
-    flags: E::Flags,
+    flags: Option<E::Flags>,
 ) -> Result<(), Shortage> {
     let provided = pool.provide(plan.nodes as usize, flags);
     provided.then_some(()).ok_or(Shortage::Nodes(plan.nodes))
@@ -259,26 +318,26 @@ fn build<'a, E: Env, C: Content, S: Spacing>(
     }
 
     let run = &plan.leaves;
-    let mut leaves = Leaves::new((run.min, new.previous), run.shares, meter, pool)?;
+    let mut leaves = Leaves::new((run.min, new.previous), plan.cuts, meter, pool)?;
     copy(&mut leaves, &run.ahead, &mut above, pool)?;
     if let Some(head) = new.head {
-        push(&mut leaves, head, &mut above, pool)?;
+        push(&mut leaves, (head, new.marks[0]), &mut above, pool)?;
     }
     if let Some(edit) = new.edit {
         let mut pushed = Ok(());
-        C::for_each(
+        C::for_each_marked(
             edit,
             #[inline(always)]
-            |entry| {
+            |entry, marks| {
                 if pushed.is_ok() {
-                    pushed = push(&mut leaves, entry, &mut above, pool);
+                    pushed = push(&mut leaves, (entry, marks), &mut above, pool);
                 }
             },
         );
         pushed?;
     }
     if let Some(tail) = new.tail {
-        push(&mut leaves, tail, &mut above, pool)?;
+        push(&mut leaves, (tail, new.marks[1]), &mut above, pool)?;
     }
     copy(&mut leaves, &run.behind, &mut above, pool)?;
 
@@ -292,14 +351,14 @@ fn build<'a, E: Env, C: Content, S: Spacing>(
 #[inline(always)]
 fn push<'a, E: Env, S: Spacing>(
     leaves: &mut Leaves<'a, E, S>,
-    entry: RawEntry,
+    (entry, marks): (RawEntry, Marks),
     above: &mut Levels<'a, E, S>,
     pool: &mut Pool<E>,
 ) -> Result<(), Misfit> {
-    if leaves.is_full() {
-        turn(leaves, above, pool)?;
+    if !leaves.draft.has_room() {
+        make_room(leaves, (entry.first, entry.last), above, pool)?;
     }
-    leaves.push(entry);
+    leaves.draft.push(entry, marks);
     Ok(())
 }
 
@@ -312,22 +371,31 @@ fn copy<'a, E: Env, S: Spacing>(
 ) -> Result<(), Misfit> {
     for mut entries in parts.iter().flatten().copied() {
         while !entries.is_empty() {
-            if leaves.is_full() {
-                turn(leaves, above, pool)?;
+            if !leaves.draft.has_room() {
+                let next = entries.peek().ok_or(Misfit)?;
+                make_room(leaves, (next.first, next.last), above, pool)?;
             }
-            let Ok(()) = leaves.extend::<Infallible>(&mut entries, |entry| Ok(entry.value));
+            let draft = &mut leaves.draft;
+            let Ok(()) = draft.extend::<Infallible>(&mut entries, |entry| Ok(entry.value));
         }
     }
     Ok(())
 }
 
+/// Makes the open leaf one that takes an entry of `first..=last`.
 #[inline(never)]
-fn turn<'a, E: Env, S: Spacing>(
+fn make_room<'a, E: Env, S: Spacing>(
     leaves: &mut Leaves<'a, E, S>,
+    (first, last): (u64, u64),
     above: &mut Levels<'a, E, S>,
     pool: &mut Pool<E>,
 ) -> Result<(), Misfit> {
-    leaves.turn(pool.take().ok_or(Misfit)?, above, pool)
+    let entry = Entry::new(first, last, 0);
+    if leaves.draft.admit(&entry) {
+        return Ok(());
+    }
+    leaves.turn((pool.take().ok_or(Misfit)?, first), above, pool)?;
+    leaves.draft.admit(&entry).then_some(()).ok_or(Misfit)
 }
 
 /// Puts the new nodes into the tree with one store, and carries their summary upward.
@@ -354,8 +422,8 @@ unsafe fn publish<'a, E: Env, S: Spacing>(
     };
     let (old, height, known) = (Top::Node(edge.child()), plan.above.len(), edge.summary());
     let above = path.get(..path.len().wrapping_sub(height)).ok_or(Misfit)?;
-    if top.summary.is_occupied() && !known.is_occupied() {
-        meter.carry(above, edge, known.occupied());
+    if known.showing(top.summary) != known {
+        meter.carry(above, edge, known.showing(top.summary));
     }
     // SAFETY: A plan has a target only where one new node covers the range of one old one.
     unsafe { edge.replace(top) };

@@ -3,15 +3,17 @@
 //! All that a parent knows of a child, in one word.
 //!
 //! ```text
-//!  63              15 14    9 8     3     2        1         0
-//! |  largest hole    | block | align | padded | sparse | occupied |
+//!  63           18 17   12 11    6 5     3     2        1         0
+//! | largest hole  | block | align | marks | padded | sparse | occupied |
 //! ```
 //!
 //! An inner node's summary is the [`join`](Summary::join) of its children's: the largest of each
 //! number, and each flag that any of them has. So a walk can pass over a whole subtree that has
-//! nothing for it, be that an entry, a hole or a leaf to merge.
+//! nothing for it, be that an entry, a mark, a hole or a leaf to merge.
 
 #![forbid(unsafe_code)]
+
+use super::mark::{Mark, Marks};
 
 /// What lies below a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,21 +25,24 @@ const OCCUPIED: u64 = 1;
 const SPARSE: u64 = 2;
 /// An entry's margin has been taken off a hole.
 const PADDED: u64 = 4;
-const FLAGS: u64 = OCCUPIED | SPARSE | PADDED;
+/// The marks that an entry may have.
+const MARKS_SHIFT: u32 = 3;
+const MARKS: u64 = (Marks::MASK as u64) << MARKS_SHIFT;
+const FLAGS: u64 = OCCUPIED | SPARSE | PADDED | MARKS;
 
 /// The most trailing zeros of any free index.
-const ALIGN_SHIFT: u32 = 3;
+const ALIGN_SHIFT: u32 = 6;
 /// The logarithm of the largest free block that is aligned to its own size.
-const BLOCK_SHIFT: u32 = 9;
-const SIZE_SHIFT: u32 = 15;
+const BLOCK_SHIFT: u32 = 12;
+const SIZE_SHIFT: u32 = 18;
 
 const ALIGN: u64 = 63 << ALIGN_SHIFT;
 const BLOCK: u64 = 63 << BLOCK_SHIFT;
 const SIZE: u64 = u64::MAX << SIZE_SHIFT;
 
 /// Smaller sizes are kept exactly, and the others without their `COARSE` lowest bits.
-const EXACT: u64 = 1 << 48;
-const COARSE: u32 = 16;
+const EXACT: u64 = 1 << 45;
+const COARSE: u32 = 19;
 
 impl Summary {
     /// No entry and no hole.
@@ -73,6 +78,28 @@ impl Summary {
     #[inline(always)]
     pub(super) fn sparse(self, sparse: bool) -> Self {
         Self((self.0 & !SPARSE) | (u64::from(sparse) * SPARSE))
+    }
+
+    #[inline(always)]
+    pub(super) fn marked(self, marks: Marks) -> Self {
+        Self((self.0 & !MARKS) | (u64::from(marks.bits()) << MARKS_SHIFT))
+    }
+
+    /// Takes from `known` what measuring a leaf does not tell: whether it is sparse, and its marks.
+    #[inline(always)]
+    pub(super) fn keeping(self, known: Self) -> Self {
+        Self(self.0 | (known.0 & (SPARSE | MARKS)))
+    }
+
+    /// Adds what a reader must not pass over in `other`: its entries, and their marks.
+    #[inline(always)]
+    pub(super) fn showing(self, other: Self) -> Self {
+        Self(self.0 | (other.0 & (OCCUPIED | MARKS)))
+    }
+
+    #[inline(always)]
+    pub(super) fn has(self, mark: Mark) -> bool {
+        self.0 >> MARKS_SHIFT >> mark as u32 & 1 != 0
     }
 
     #[inline(always)]

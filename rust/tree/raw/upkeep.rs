@@ -3,14 +3,16 @@
 //! Keeps the summaries true while a tree changes. All of it is for the writer.
 //!
 //! Between writes every summary is exactly what [`Meter`] makes of the leaves below it, apart from
-//! the sparse flag. During a write, a child is shown as occupied before it gets its first entry, and
-//! as empty only after it has lost its last, so a reader never passes over an entry.
+//! the sparse flag and the marks. During a write, a child is shown as occupied before it gets its
+//! first entry, and as empty only after it has lost its last, so a reader never passes over an entry.
+//! The same holds for each mark.
 
 #![forbid(unsafe_code)]
 
 use super::find::end_before;
 use super::inner::{Edge, Inner, Link};
 use super::leaf::{Duties, Leaf};
+use super::mark::Marks;
 use super::meter::{measure, Holes, Meter, Spacing};
 use super::root::{Root, Top};
 use super::summary::Summary;
@@ -56,7 +58,7 @@ impl<S: Spacing> Meter<S> {
         }
     }
 
-    /// Measures a leaf anew, and keeps its sparse flag. `path` leads to its parent.
+    /// Measures a leaf anew, and keeps its sparse flag and its marks. `path` leads to its parent.
     #[inline(never)]
     pub(super) fn remeasure<'a, E: Env>(
         self,
@@ -71,7 +73,7 @@ impl<S: Spacing> Meter<S> {
             #[inline(always)]
             || end_before(root, path, edge, self.spacing),
         );
-        summary.sparse(edge.summary().is_sparse())
+        summary.keeping(edge.summary())
     }
 
     /// Shows an empty leaf as occupied, just before it gets an entry.
@@ -95,6 +97,21 @@ impl<S: Spacing> Meter<S> {
                 hidden: false,
                 ..leaf.duties()
             });
+        }
+    }
+
+    /// Shows the leaf of `place`, which is where `walker` stands, as having `marks`.
+    #[inline(never)]
+    pub(super) fn show_marks<'a, E: Env>(
+        self,
+        root: &'a Root<E>,
+        walker: &Walker<'a, E, impl Trail<'a, E>>,
+        place: &Place<'a, E>,
+        marks: Marks,
+    ) {
+        let mut spare = Path::default();
+        if let (path, Some(edge)) = walker.edge(root, place, &mut spare) {
+            self.carry(path, edge, edge.summary().marked(marks));
         }
     }
 
@@ -188,9 +205,7 @@ impl<S: Spacing> Meter<S> {
             Some(before) if Holes::are_worse::<S>(before, after, known) => return,
             _ => match end_before(root, path, edge, self.spacing) {
                 Some(end) if !STORED => known.with(Holes::between::<S>(end.near, after), S::ALIGNS),
-                Some(end) => {
-                    measure(self.spacing, end, place.at.leaf().entries()).sparse(known.is_sparse())
-                }
+                Some(end) => measure(self.spacing, end, place.at.leaf().entries()).keeping(known),
                 // The leaf has the hole at index 0, and is not measured.
                 None => return,
             },
@@ -200,7 +215,7 @@ impl<S: Spacing> Meter<S> {
 
     /// Measures a whole tree, for one that begins to keep its gaps.
     #[inline(never)]
-    pub(crate) fn measure_all<E: Env>(self, root: &Root<E>) {
+    pub(super) fn measure_all<E: Env>(self, root: &Root<E>) {
         let Top::Node(top @ Link::Inner(_)) = root.get() else {
             return;
         };
@@ -208,7 +223,7 @@ impl<S: Spacing> Meter<S> {
         top.visit_all(|visit| match visit {
             Visit::Leaf(leaf, Some(edge)) => {
                 let summary = self.assign(leaf, edge.bounds(), || previous);
-                edge.set_summary(summary.sparse(edge.summary().is_sparse()));
+                edge.set_summary(summary.keeping(edge.summary()));
                 previous = self.end(leaf).or(previous);
             }
             Visit::Leave(inner, Some(parent)) => {

@@ -76,6 +76,7 @@ impl<S: Spacing> Checker<S> {
         if self.flaw.is_none() {
             let (summary, duties) = (self.meter).leaf(leaf.entries(), (min, max), || self.previous);
             self.require(leaf.duties() == duties, "a leaf knows its duties");
+            let summary = summary.marked(leaf.marks());
             let is_true = edge.is_none_or(|edge| edge.summary().sparse(false) == summary);
             self.require(is_true, "a summary tells what its leaf holds");
             self.previous = self.meter.end(leaf).or(self.previous);

@@ -8,6 +8,7 @@ use super::content::Content;
 use super::cpu::PREFETCHES;
 use super::inner::{Children, Edge, Inner, Link};
 use super::leaf::Leaf;
+use super::mark::Marks;
 use super::root::{Root, Top};
 use super::stack::Stack;
 use super::RawEntry;
@@ -100,7 +101,10 @@ impl<'a, E: Env> Link<'a, E> {
 /// The entries of another tree that lie in the range of an edit. That tree has no writer.
 pub(crate) struct Graft<'a, E: Env> {
     source: &'a Root<E>,
+    /// Its [`Root::lone_marks`].
+    lone: Marks,
     len: u32,
+    has_marks: bool,
 }
 
 super::node::impl_copy!(Graft);
@@ -109,17 +113,24 @@ impl<'a, E: Env> Graft<'a, E> {
     /// Returns the edit that gives `first..=last` the entries of `source` that meet `window`, unless
     /// one of them reaches out of that range or they are too many. `window` includes the range.
     pub(crate) fn of(
-        source: &'a Root<E>,
+        (source, lone): (&'a Root<E>, Marks),
         window: (u64, u64),
         (first, last): (u64, u64),
     ) -> Option<Entry<Self>> {
-        let mut len = Some(0i32);
-        for_each(source, window, |entry| {
+        let (mut len, mut has_marks) = (Some(0i32), false);
+        for_each((source, lone), window, |entry, marks| {
             let inside = first <= entry.first && entry.last <= last;
             len = len.filter(|_| inside).and_then(|len| len.checked_add(1));
+            has_marks |= marks != Marks::NONE;
         });
         let len = len?.unsigned_abs();
-        Some(Entry::new(first, last, Self { source, len }))
+        let graft = Self {
+            source,
+            lone,
+            len,
+            has_marks,
+        };
+        Some(Entry::new(first, last, graft))
     }
 }
 
@@ -132,18 +143,35 @@ impl<E: Env> Content for Graft<'_, E> {
         None
     }
 
-    fn for_each(edit: Entry<Self>, each: impl FnMut(RawEntry)) {
-        for_each(edit.value.source, (edit.first, edit.last), each);
+    fn for_each(edit: Entry<Self>, mut each: impl FnMut(RawEntry)) {
+        Self::for_each_marked(edit, |entry, _| each(entry));
+    }
+
+    fn has_marks(self) -> bool {
+        self.has_marks
+    }
+
+    fn for_each_marked(edit: Entry<Self>, each: impl FnMut(RawEntry, Marks)) {
+        let Self { source, lone, .. } = edit.value;
+        for_each((source, lone), (edit.first, edit.last), each);
     }
 }
 
 /// Passes the entries that meet `min..=max` to `each`, in order.
-fn for_each<E: Env>(root: &Root<E>, (min, max): (u64, u64), mut each: impl FnMut(RawEntry)) {
-    let meets = |entry: &RawEntry| entry.first <= max && min <= entry.last;
+fn for_each<E: Env>(
+    (root, lone): (&Root<E>, Marks),
+    (min, max): (u64, u64),
+    mut each: impl FnMut(RawEntry, Marks),
+) {
     match root.get() {
-        Top::Bare(bare) => bare.entry_from(min).into_iter().for_each(each),
+        Top::Bare(bare) => (bare.entry_from(min).into_iter()).for_each(|entry| each(entry, lone)),
         Top::Node(top) => top.visit_leaves((min, max), |leaf| {
-            leaf.entries().filter(meets).for_each(&mut each);
+            let mut entries = leaf.entries();
+            while let (marks, Some(entry)) = (entries.marks(), entries.next()) {
+                if entry.first <= max && min <= entry.last {
+                    each(entry, marks);
+                }
+            }
         }),
     }
 }

@@ -59,7 +59,8 @@ pub fn assert_nothing_left() {
 
 /// A checker with room for a tree that hovers around `target` entries.
 pub fn judge(target: usize) -> Judge {
-    Checker::new(vec![Item::default(); 2 * target + 100])
+    let storage = vec![Item::default(); 2 * target + 100];
+    Checker::new(storage.clone(), storage)
 }
 
 /// A tree that can be read while it is written to.
@@ -96,7 +97,7 @@ pub fn operate<E: Env, S: Source>(
 
 /// Asserts that the tree is valid and equals the model, and that it owns every value there is.
 pub fn assert_agrees<E: Env>(judge: &Judge, writer: &Writer<'_, Token, E>) {
-    judge.model.compare(writer).unwrap();
+    judge.compare(writer).unwrap();
     Token::assert_owned(judge.model.items().iter().map(|item| item.2));
 }
 

@@ -4,6 +4,7 @@
 //!
 //! The tree is cut into zones. The first index of each always has an entry of its own, whose value
 //! alone changes. The rest of an odd zone is only ever overwritten, so it never has a hole.
+//! Those first entries, and no others, have the mark `FIRST`; the other marks come and go.
 
 use crate::model::{Checked, Rng, Source};
 use crate::{ensure, ensure_eq};
@@ -15,12 +16,14 @@ use kernel::{
 };
 use maple_rs::{
     linux::Kernel,
-    tree::{self, Entry, RcuRef, Refused},
+    tree::{self, Entry, Mark, RcuRef, Refused, View},
     MapleTree, RcuArc,
 };
 
 /// The values that exist.
 pub(super) static LIVE_VALUES: AtomicUsize = AtomicUsize::new(0);
+
+const FIRST: Mark = Mark::Zero;
 
 const ALIVE: u64 = 0x600d_600d_600d_600d;
 
@@ -53,6 +56,8 @@ pub(super) struct Arena {
     tree: Pin<KBox<MapleTree<RcuArc<Cell>>>>,
     zones: u64,
     width: u64,
+    /// Whether nearly all writes are of one index.
+    singles: bool,
 }
 
 impl Arena {
@@ -71,7 +76,13 @@ impl Arena {
                 return Err(ENOMEM);
             }
         }
-        Ok(Self { tree, zones, width })
+        (0..zones).for_each(|zone| _ = tree.lock().set_mark(zone * width, FIRST));
+        Ok(Self { tree, zones, width, singles: false })
+    }
+
+    /// As [`Arena::new`], for a tree whose leaves keep turning dense and being broken up.
+    pub(super) fn dense(zones: u64, width: u64) -> Result<Self> {
+        Ok(Self { singles: true, ..Self::new(zones, width)? })
     }
 
     /// Does one write, which may be refused.
@@ -79,10 +90,19 @@ impl Arena {
         let (tree, zone) = (&self.tree, rng.below(self.zones));
         let (base, end) = (zone * self.width, (zone + 1) * self.width - 1);
         let (first, last) = match (base + 1 + rng.below(self.width - 1), rng.below(64)) {
+            (first, _) if self.singles && !rng.one_in(200) => (first, first),
             (_, 0) => (base + 1, end),
             (first, 1) => (first, first + rng.below(end - first + 1)),
             (first, _) => (first, end.min(first + rng.below(3))),
         };
+        if rng.one_in(8) {
+            let mut writer = tree.lock();
+            match rng.below(8) {
+                0 => writer.copy_marks(first..=end, Mark::One, Mark::Two),
+                1..=3 => _ = writer.set_mark(first, Mark::One),
+                _ => _ = writer.clear_mark(first, rng.pick([Mark::One, Mark::Two])),
+            }
+        }
         match rng.below(if zone % 2 == 1 { 8 } else { 16 }) {
             0 => {
                 let cell = Cell::new(base, base)?;
@@ -143,6 +163,23 @@ impl Arena {
         }
     }
 
+    /// Checks the marks at `index`, and the nearest ones on both sides.
+    fn check_marks(&self, view: View<'_, RcuArc<Cell>, Kernel>, index: u64) -> Checked {
+        let (base, end) = (index - index % self.width, self.zones * self.width);
+        ensure_eq!(view.is_marked(index, FIRST), index == base);
+        ensure!(view.any_marked(FIRST));
+        let start = |entry: Found<'_>| entry.first;
+        ensure_eq!(view.last_marked(..=index, FIRST).map(start), Some(base));
+        let mut later = view.iter_marked(index + 1.., FIRST).map(start);
+        for next in (1..3).map(|zones| base + zones * self.width) {
+            ensure_eq!(later.next(), (next < end).then_some(next));
+        }
+        (view.iter_marked(index.., Mark::Two).take(3)).try_for_each(|entry| {
+            ensure!(entry.first % self.width != 0);
+            self.check_entry(&entry)
+        })
+    }
+
     /// Looks one index up, and scans up to `reach` from there. It never sleeps, and says whether
     /// the tree allowed it to read.
     pub(super) fn read(&self, rng: &mut Rng, reach: u64) -> Checked<bool> {
@@ -156,6 +193,8 @@ impl Arena {
             Some(entry) => ensure!(entry.range().contains(&index)),
             None => self.check_hole(index, index + 1)?,
         }
+
+        self.check_marks(view, index)?;
 
         // What has not been passed yet lies from `low` up to `high`.
         let (mut low, mut high) = (index, index + 1 + rng.below(reach));

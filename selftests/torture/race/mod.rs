@@ -32,8 +32,8 @@ use maple_rs::{
 
 /// What the threads share.
 struct Race {
-    /// A deep tree, a shallow one, and one whose root keeps coming and going.
-    arenas: [Arena; 3],
+    /// A deep tree, a shallow one, one whose root keeps coming and going, and one of single indices.
+    arenas: [Arena; 4],
     ledgers: Pin<KBox<MapleTree<u64>>>,
     validate: bool,
     failed: AtomicBool,
@@ -46,7 +46,7 @@ struct Race {
 
 impl Race {
     fn arena(&self, rng: &mut Rng) -> &Arena {
-        &self.arenas[rng.pick([0, 0, 1, 2])]
+        &self.arenas[rng.pick([0, 0, 1, 2, 3, 3])]
     }
 
     /// Stops everything at the first failure.
@@ -171,7 +171,7 @@ fn workers(race: &Arc<Race>, seed: u64) -> Result<KVec<Worker<'_>>> {
 /// Races for `seconds`, and logs what was done. With `validate`, each write is validated.
 pub fn race(seed: u64, seconds: i64, validate: bool) -> Result {
     let race = Race {
-        arenas: [Arena::new(16, 256)?, Arena::new(2, 48)?, Arena::new(1, 4)?],
+        arenas: [Arena::new(16, 256)?, Arena::new(2, 48)?, Arena::new(1, 4)?, Arena::dense(6, 128)?],
         ledgers: KBox::pin_init(MapleTree::with_readers(), GFP_KERNEL)?,
         validate,
         failed: AtomicBool::new(false),
@@ -227,11 +227,8 @@ pub fn race(seed: u64, seconds: i64, validate: bool) -> Result {
 /// Does `steps` random operations on a tree of about `target` entries and on the model, comparing
 /// them after each. Returns how many lacked memory.
 pub fn against_model(seed: u64, target: usize, steps: usize) -> Result<usize> {
-    let mut checker = Checker::new(KVVec::from_elem(
-        Item::default(),
-        2 * target + 100,
-        GFP_KERNEL,
-    )?);
+    let storage = || KVVec::from_elem(Item::default(), 2 * target + 100, GFP_KERNEL);
+    let mut checker = Checker::new(storage()?, storage()?);
     let (mut tree, mut rng, mut starved) = (Tree::<u64, Kernel>::with_readers(), Rng(seed), 0);
     for _ in 0..steps / 50 {
         let mut habit = Habit::choose(&mut rng, checker.model.items().len(), target);
@@ -240,7 +237,7 @@ pub fn against_model(seed: u64, target: usize, steps: usize) -> Result<usize> {
             let op = habit.next(&mut rng, checker.model.items());
             let outcome = checker.apply(op, &mut writer, GFP_KERNEL | __GFP_NOWARN);
             let Ok(outcome) =
-                outcome.and_then(|outcome| checker.model.compare(&writer).map(|()| outcome))
+                outcome.and_then(|outcome| checker.compare(&writer).map(|()| outcome))
             else {
                 crate::complain(format_args!("the model FAILED with seed={seed} at {op:?}"));
                 return Err(EINVAL);

@@ -2,7 +2,10 @@
 
 //! Draws a tree in Graphviz's language, with the root at the left and a row for each entry.
 
-use maple_rs::{host::Heap, tree::Writer};
+use maple_rs::{
+    host::Heap,
+    tree::{Mark, Writer},
+};
 use std::fmt;
 use std::io::{self, Write};
 
@@ -26,6 +29,11 @@ impl fmt::Display for Range {
 fn rows(tree: &Writer<'_, u64, Heap>, min: u64, max: u64, out: &mut impl Write) -> io::Result<()> {
     for entry in tree.view().iter(min..=max) {
         write!(out, "|{} = {}", Range(entry.first, entry.last), entry.value)?;
+        for mark in Mark::ALL {
+            if tree.view().is_marked(entry.first, mark) {
+                write!(out, ", mark {}", mark as u8)?;
+            }
+        }
     }
     writeln!(out, "\"];")
 }
@@ -45,7 +53,12 @@ pub fn draw(tree: &Writer<'_, u64, Heap>, out: &mut impl Write) -> io::Result<()
         let mut draw_node = || {
             let covered = Range(node.min, node.max);
             if node.is_leaf {
-                write!(out, "  n{count} [label=\"leaf {covered}")?;
+                let kind = if tree.is_dense(node.min) {
+                    "dense "
+                } else {
+                    ""
+                };
+                write!(out, "  n{count} [label=\"{kind}leaf {covered}")?;
                 rows(tree, node.min, node.max, out)?;
             } else {
                 writeln!(out, "  n{count} [label=\"node {covered}\"];")?;

@@ -2,7 +2,7 @@
 
 //! Filling a new inner node, and putting a new node into the tree.
 
-use super::super::leaf::Leaf;
+use super::super::leaf::NewLeaf;
 use super::super::node::{Blank, Tagged, INNER_TAG};
 use super::super::summary::Summary;
 use super::{Children, Edge, Inner, Link, HEADER, LINKS, MAX, PIVOTS, SUMMARIES};
@@ -22,8 +22,8 @@ pub(in super::super) struct Child<'a, E: Env> {
 
 impl<'a, E: Env> Child<'a, E> {
     #[inline(always)]
-    pub(in super::super) fn leaf(leaf: Leaf<'a, E>, max: u64, summary: Summary) -> Self {
-        let link = Link::Leaf(leaf);
+    pub(in super::super) fn leaf(leaf: NewLeaf<'a, E>, max: u64, summary: Summary) -> Self {
+        let link = Link::Leaf(leaf.leaf());
         Self { link, max, summary }
     }
 

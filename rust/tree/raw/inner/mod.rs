@@ -88,7 +88,7 @@ impl<E: Env> Link<'_, E> {
     #[inline(always)]
     pub(super) fn to_word(self) -> u64 {
         match self {
-            Self::Leaf(leaf) => leaf.0.link(),
+            Self::Leaf(leaf) => leaf.link(),
             Self::Inner(inner) => inner.0.link(),
         }
     }
@@ -101,7 +101,7 @@ impl<E: Env> Link<'_, E> {
         // SAFETY: The caller vouches for the node, and the word has its tag.
         unsafe {
             match word & (INNER_TAG ^ LEAF_TAG) {
-                0 => Self::Leaf(Leaf(Tagged::from_link(word))),
+                0 => Self::Leaf(Leaf::at(Tagged::from_link(word))),
                 _ => Self::Inner(Inner(Tagged::from_link(word))),
             }
         }
@@ -114,6 +114,8 @@ impl<'a, E: Env> Inner<'a, E> {
         assert!(4 <= E::FANOUT && E::FANOUT <= 15);
         E::FANOUT as u32
     };
+    /// A node that a splice leaves with fewer children takes in a neighbour.
+    pub(super) const MINIMUM: u32 = Self::CAPACITY / 3 + 1;
 
     /// # Safety
     ///

@@ -2,29 +2,37 @@
 
 //! Where a write cuts into a leaf's entries, and doing it there if it fits.
 //!
-//! Everything here is for the writer, whose snapshot is current.
+//! Everything here is for the writer, whose snapshot is current. `PLAIN` says that the leaf is known
+//! to be so, which leaves little code.
 
 use super::super::content::Content;
-use super::super::node::impl_copy;
+use super::super::mark::Marks;
+use super::super::node::{impl_copy, Licence};
 use super::super::RawEntry;
-use super::layout::Leaf;
-use super::order::Slot;
-use super::snapshot::{Entries, Snapshot};
-use crate::tree::{Entry, Env};
+use super::dense::{below, slot_for, Dense};
+use super::entries::Entries;
+use super::header::Header;
+use super::layout::{Leaf, Selection};
+use super::order::{Order, Slot};
+use super::snapshot::Snapshot;
+use crate::tree::{Entry, Env, Word};
+use core::sync::atomic::Ordering::Relaxed;
 
 /// The entries of a leaf that a range meets.
 pub(crate) struct Cut<'a, E: Env> {
     /// Stands on the first of them, or else after the range.
     from: Snapshot<'a, E>,
-    /// The rank after the last of them.
+    /// The place after the last of them.
     end: u32,
+    len: u32,
     /// Whether a part of the first of them stays, before the range.
     has_head: bool,
     /// Whether a part of the last of them stays, after the range.
     has_tail: bool,
-    /// A bit for the slot of each of them.
+    /// Among ranges, a bit for the slot of each of them.
     slots: u32,
     is_exact: bool,
+    is_solid: bool,
 }
 
 /// An edit that has been made in place. The old entries can be read until the leaf's next edit.
@@ -44,9 +52,35 @@ impl_copy!(Cut, Change);
 
 impl<'a, E: Env> Snapshot<'a, E> {
     /// Cuts from the place on.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline(always)]
     pub(crate) fn cut(self, first: u64, last: u64) -> Cut<'a, E> {
-        let (mut cut, mut rest) = (Cut::before(self), self.order.skip(self.rank));
+        match self.dense() {
+            Some(dense) => self.cut_dense(dense, first, last),
+            None => self.cut_ranges(first, last),
+        }
+    }
+
+    #[inline(always)]
+    fn cut_dense(self, dense: Dense<'a, E>, first: u64, last: u64) -> Cut<'a, E> {
+        let slots = dense.slots_until(self.place, last);
+        // Most edits meet one entry at most, and counting takes many instructions.
+        let len = match slots & slots.wrapping_sub(1) {
+            0 => (slots != 0).into(),
+            _ => slots.count_ones(),
+        };
+        let is_exact = first == last && len == 1;
+        Cut {
+            end: dense.pass(last),
+            len,
+            is_exact,
+            ..Cut::before(self)
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn cut_ranges(self, first: u64, last: u64) -> Cut<'a, E> {
+        let (mut cut, mut rest) = (Cut::before(self), self.order.skip(self.place));
+        let (mut next, mut has_hole) = (first, false);
         while rest.slot(0) != Slot::END {
             let slot = rest.slot(0);
             let start = self.leaf.first(slot);
@@ -55,12 +89,13 @@ impl<'a, E: Env> Snapshot<'a, E> {
             }
             cut = cut.over(slot);
             cut.has_head |= start < first;
+            has_hole |= start > next;
             let end = self.leaf.last(slot);
             if end >= last {
-                cut.has_tail = end > last;
+                (cut.has_tail, cut.is_solid) = (end > last, !has_hole);
                 break;
             }
-            rest = rest.skip(1);
+            (next, rest) = (end.wrapping_add(1), rest.skip(1));
         }
         cut
     }
@@ -68,11 +103,11 @@ impl<'a, E: Env> Snapshot<'a, E> {
     /// Cuts before the first entry, and meets none.
     #[inline(always)]
     pub(crate) fn before_all(self) -> Cut<'a, E> {
-        Cut::before(Self { rank: 0, ..self })
+        Cut::before(Self { place: 0, ..self })
     }
 
-    /// Passes [`Snapshot::cut`] to `then`. Most writes meet no entry or exactly one, and `then` is
-    /// compiled apart for those, where it folds to little.
+    /// Passes the [`Snapshot::cut`] of a plain leaf to `then`. Most writes meet no entry or exactly
+    /// one, and `then` is compiled apart for those, where it folds to little.
     #[inline(always)]
     pub(crate) fn with_cut<R>(
         self,
@@ -80,7 +115,8 @@ impl<'a, E: Env> Snapshot<'a, E> {
         last: u64,
         then: impl FnOnce(Cut<'a, E>) -> R,
     ) -> R {
-        let slot = self.order.slot(self.rank);
+        debug_assert!(self.is_plain());
+        let slot = self.order.slot(self.place);
         if slot == Slot::END {
             return then(Cut::before(self));
         }
@@ -93,34 +129,26 @@ impl<'a, E: Env> Snapshot<'a, E> {
                 ..Cut::before(self).over(slot)
             })
         } else {
-            then(self.cut(first, last))
+            then(self.cut_ranges(first, last))
         }
     }
 
-    /// Returns how many more entries fit, unless the snapshot is no longer current.
+    /// Returns how many more entries of any size fit, unless the snapshot is no longer current.
     #[inline(always)]
     pub(crate) fn room(&self) -> Option<u32> {
         let header = self.leaf.header();
-        (header.version() == self.version).then(|| Leaf::<E>::CAPACITY.wrapping_sub(header.len()))
+        (header.version() == self.version).then(|| match self.dense() {
+            Some(_) => 0,
+            None => Leaf::<E>::CAPACITY.wrapping_sub(header.len()),
+        })
     }
 
-    /// Whether the snapshot is current, and any store of one entry fits: at worst it cuts one in
-    /// three.
+    /// Whether the snapshot is current, and any store of one entry is known to fit: at worst it cuts
+    /// one in three.
     #[inline(always)]
     pub(crate) fn fits_any_store(&self) -> bool {
         let header = self.leaf.header();
-        header.version() == self.version && header.len() + 2 <= Leaf::<E>::CAPACITY
-    }
-
-    /// Gives the entry at the place the value of `new` if it has its range, and returns the old one.
-    #[inline(always)]
-    pub(crate) fn swap(&self, new: RawEntry) -> Option<u64> {
-        let old = self.entry()?;
-        (self.is_current() && old.first == new.first && old.last == new.last).then(|| {
-            let slot = self.order.slot(self.rank);
-            self.leaf.publish_value(slot, new.value);
-            old.value
-        })
+        header.version() == self.version && header.open_len() + 2 <= Leaf::<E>::CAPACITY
     }
 }
 
@@ -130,29 +158,32 @@ impl<'a, E: Env> Cut<'a, E> {
     fn before(from: Snapshot<'a, E>) -> Self {
         Self {
             from,
-            end: from.rank,
+            end: from.place,
+            len: 0,
             has_head: false,
             has_tail: false,
             slots: 0,
             is_exact: false,
+            is_solid: false,
         }
     }
 
-    /// Goes on over one more entry, which is in `slot`.
+    /// Goes on over one more range, which is in `slot`.
     #[inline(always)]
     fn over(mut self, slot: Slot) -> Self {
-        (self.end, self.slots) = (self.end.wrapping_add(1), self.slots | slot.bit());
+        (self.end, self.len) = (self.end.wrapping_add(1), self.len.wrapping_add(1));
+        self.slots |= slot.bit();
         self
     }
 
     #[inline(always)]
-    fn len(self) -> u32 {
-        self.end.wrapping_sub(self.from.rank)
+    pub(crate) fn leaf(self) -> Leaf<'a, E> {
+        self.from.leaf
     }
 
     #[inline(always)]
     pub(crate) fn is_empty(self) -> bool {
-        self.end == self.from.rank
+        self.len == 0
     }
 
     /// Whether this is known to be one whole entry of just the range.
@@ -161,23 +192,29 @@ impl<'a, E: Env> Cut<'a, E> {
         self.is_exact
     }
 
+    /// Whether every index of the range is known to be in an entry.
+    #[inline(always)]
+    pub(crate) fn is_solid(self) -> bool {
+        self.is_solid
+    }
+
     /// Returns the entries before those that the range meets.
     #[inline(always)]
     pub(crate) fn ahead(self) -> Entries<'a, E> {
-        Entries::new(self.from.leaf, self.from.order.take(self.from.rank))
+        Entries::beside::<true>(self.from.leaf, self.from.order, self.from.place)
     }
 
     /// Returns the entries after those that the range meets.
     #[inline(always)]
     pub(crate) fn behind(self) -> Entries<'a, E> {
-        Entries::new(self.from.leaf, self.from.order.skip(self.end))
+        Entries::beside::<false>(self.from.leaf, self.from.order, self.end)
     }
 
     /// Returns the part of an entry that stays before a range that begins at `first`.
     #[inline(always)]
     pub(crate) fn head(self, first: u64) -> Option<RawEntry> {
         let (from, last) = (self.from, first.wrapping_sub(1));
-        let entry = || from.leaf.entry(from.order.slot(from.rank));
+        let entry = || from.ranges().entry(from.place);
         self.has_head.then(|| Entry { last, ..entry() })
     }
 
@@ -190,7 +227,7 @@ impl<'a, E: Env> Cut<'a, E> {
         share: impl FnOnce(u64) -> u64,
     ) -> Option<RawEntry> {
         let rank = self.has_tail.then_some(self.end.wrapping_sub(1))?;
-        let mut entry = self.from.leaf.entry(self.from.order.slot(rank));
+        let mut entry = self.from.ranges().entry(rank);
         if entry.first < first {
             entry.value = share(entry.value);
         }
@@ -198,70 +235,144 @@ impl<'a, E: Env> Cut<'a, E> {
         Some(entry)
     }
 
-    /// Whether `entries` new ones can take the place of what the range holds, inside the leaf.
+    /// Returns the marks of the head, or those of the tail, if there is one.
     #[inline(always)]
-    pub(crate) fn fits(self, entries: u32) -> bool {
-        self.len_after(self.from.leaf.len(), entries).is_some()
+    pub(crate) fn marks<const TAIL: bool>(self) -> Marks {
+        let (exists, place) = match TAIL {
+            true => (self.has_tail, self.end.wrapping_sub(1)),
+            false => (self.has_head, self.from.place),
+        };
+        match exists && self.from.is_marked() {
+            true => Snapshot { place, ..self.from }.marks(),
+            false => Marks::NONE,
+        }
     }
 
+    /// Whether the edit that this was cut for can be done inside the leaf.
     #[inline(always)]
-    fn len_after(self, len: u32, entries: u32) -> Option<u32> {
+    pub(crate) fn fits<C: Content>(self, edit: Entry<C>) -> bool {
+        match self.from.dense() {
+            Some(_) if self.is_exact && edit.value.word().is_some() => true,
+            Some(dense) => self.slots_for(dense, edit).is_some(),
+            None => self.has_slots(self.from.leaf.len(), edit.value),
+        }
+    }
+
+    /// Marks take a splice, which shows them in the summaries before it publishes them.
+    #[inline(always)]
+    fn has_slots(self, len: u32, content: impl Content) -> bool {
         // The old entries keep their slots until the new ones have been published.
-        let slots = len + u32::from(self.has_head) + entries + u32::from(self.has_tail);
-        let len = slots.wrapping_sub(self.len());
-        (slots <= E::FANOUT as u32 && len <= Leaf::<E>::CAPACITY).then_some(len)
+        let slots = len + u32::from(self.has_head) + content.len() + u32::from(self.has_tail);
+        slots <= E::FANOUT as u32
+            && slots.wrapping_sub(self.len) <= Leaf::<E>::CAPACITY
+            && !content.has_marks()
+    }
+
+    /// Returns the slots that the entries of `edit` take in a dense leaf, if all are free.
+    #[inline(always)]
+    fn slots_for<C: Content>(self, dense: Dense<'a, E>, edit: Entry<C>) -> Option<u64> {
+        let may_fit = edit.value.len() <= Leaf::<E>::WIDTH && !edit.value.has_marks();
+        let (base, mut slots) = (dense.leaf.base(), Some(may_fit.then_some(0)?));
+        C::for_each(
+            edit,
+            #[inline(always)]
+            |entry| slots = (slots.zip(slot_for::<E>(base, &entry))).map(|(all, it)| all | 1 << it),
+        );
+        slots.filter(|slots| slots & dense.present == 0)
+    }
+
+    /// Gives the one entry of a plain leaf that [is exactly](Cut::is_exact) the range another value,
+    /// and returns the old one.
+    #[inline(always)]
+    pub(crate) fn swap(self, value: u64, _: Licence) -> u64 {
+        debug_assert!(self.is_exact && self.from.is_plain());
+        let word = self.from.ranges().value_word(self.from.place);
+        let old = word.load(Relaxed);
+        Leaf::<E>::publish_value(word, value);
+        old
     }
 
     /// Makes the edit that this was cut for. It changes nothing if that does not fit, or if the leaf
     /// is hidden.
     #[inline(always)]
-    pub(crate) fn apply<C: Content>(
+    pub(crate) fn apply<const PLAIN: bool, C: Content>(
         self,
         edit: Entry<C>,
         share: impl FnOnce(u64) -> u64,
+        _: Licence,
     ) -> Option<Change<'a, E>> {
         let Snapshot {
-            leaf, order, rank, ..
+            leaf, order, place, ..
         } = self.from;
         let header = leaf.header();
         debug_assert!(header.version() == self.from.version);
-        let len = self.len_after(header.open_len(), edit.value.len())?;
+        if let (false, Some(dense)) = (PLAIN, self.from.dense()) {
+            return self.apply_dense(dense, header, edit);
+        } else if !self.has_slots(header.open_len(), edit.value) {
+            return None;
+        }
 
         Leaf::<E>::begin_reuse();
         let mut added = Additions {
             slots: 0,
             count: 0,
             free: header.free(),
+            is_marked: !PLAIN && self.from.is_marked(),
         };
         if let Some(head) = self.head(edit.first) {
-            added.put(leaf, head);
+            added.put(leaf, head, || self.marks::<false>());
         }
         C::for_each(
             edit,
             #[inline(always)]
-            |entry| added.put(leaf, entry),
+            |entry| added.put(leaf, entry, || Marks::NONE),
         );
         if let Some(tail) = self.tail((edit.first, edit.last), share) {
-            added.put(leaf, tail);
+            added.put(leaf, tail, || self.marks::<true>());
         }
-        let order = order.join(rank, order.skip(self.end).prepend(added.slots, added.count));
-        let is_watched = header.duties().watched;
-        let header = header.edited(added.free | self.slots, len);
-        leaf.publish(order, header);
+        let rest = order.skip(self.end).prepend(added.slots, added.count);
+        let free = added.free | self.slots;
+        Some(self.publish(order.join(place, rest), header, free, added.count))
+    }
 
+    #[inline(always)]
+    fn apply_dense<C: Content>(
+        self,
+        dense: Dense<'a, E>,
+        header: Header,
+        edit: Entry<C>,
+    ) -> Option<Change<'a, E>> {
+        let slots = (self.slots_for(dense, edit)).filter(|_| !header.duties().hidden)?;
+        Leaf::<E>::begin_reuse();
+        C::for_each(
+            edit,
+            #[inline(always)]
+            |entry| (dense.value_word(dense.seek(entry.first))).store(entry.value, Relaxed),
+        );
+        if slots != 0 && self.from.is_marked() {
+            dense.leaf.put_marks(true, Selection(slots), Marks::NONE);
+        }
+        let kept = dense.present & (below(self.from.place) | !below(self.end));
+        Some(self.publish(Order(kept | slots), header, header.free(), edit.value.len()))
+    }
+
+    #[inline(always)]
+    fn publish(self, order: Order, old: Header, free: u32, added: u32) -> Change<'a, E> {
+        let (leaf, header) = (self.from.leaf, old.edited(free, added, self.len));
+        leaf.publish(order, header);
         let now = Snapshot {
             leaf,
             order,
             version: header.version(),
-            rank: rank.wrapping_add(self.has_head.into()),
+            place: self.from.place.wrapping_add(self.has_head.into()),
         };
-        Some(Change {
+        Change {
             cut: self,
             now,
-            added: added.count,
-            len,
-            is_watched,
-        })
+            added,
+            len: old.len().wrapping_add(added).wrapping_sub(self.len),
+            is_watched: old.duties().watched,
+        }
     }
 }
 
@@ -270,31 +381,40 @@ struct Additions {
     slots: u64,
     count: u32,
     free: u32,
+    is_marked: bool,
 }
 
 impl Additions {
     #[inline(always)]
-    fn put<E: Env>(&mut self, leaf: Leaf<'_, E>, entry: RawEntry) {
+    fn put<E: Env>(&mut self, leaf: Leaf<'_, E>, entry: RawEntry, marks: impl FnOnce() -> Marks) {
         let slot = Slot::new(self.free.trailing_zeros() as usize);
         leaf.put(slot, entry);
+        if self.is_marked {
+            leaf.put_marks(false, Selection(slot.bit().into()), marks());
+        }
         self.free &= self.free.wrapping_sub(1);
         self.slots |= (slot.number() as u64).wrapping_shl(self.count.wrapping_mul(4));
         self.count = self.count.wrapping_add(1);
     }
 }
 
-impl<'a, E: Env> Change<'a, E> {
+impl<E: Env> Change<'_, E> {
     /// Whether the leaf has fewer entries than before.
     #[inline(always)]
     pub(crate) fn has_shrunk(self) -> bool {
-        self.added < self.cut.len()
+        self.added < self.cut.len
     }
 
-    /// Returns the entries that have left the leaf whole.
+    /// Passes the entries that have left the leaf whole to `each`.
     #[inline(always)]
-    pub(crate) fn removed(self) -> impl Iterator<Item = RawEntry> + use<'a, E> {
-        let Cut { from, end, .. } = self.cut;
-        let end = end.wrapping_sub(self.cut.has_tail.into());
-        (self.now.rank..end).map(move |rank| from.leaf.entry(from.order.slot(rank)))
+    pub(crate) fn for_each_removed<const PLAIN: bool>(self, mut each: impl FnMut(RawEntry)) {
+        let Cut { from, end, len, .. } = self.cut;
+        if !PLAIN && from.dense().is_some() {
+            let entries = Entries::<E>::beside::<false>(from.leaf, from.order, from.place);
+            return entries.take(len as usize).for_each(each);
+        }
+        for rank in self.now.place..end.wrapping_sub(self.cut.has_tail.into()) {
+            each(from.ranges().entry(rank));
+        }
     }
 }

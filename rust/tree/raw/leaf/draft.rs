@@ -2,24 +2,71 @@
 
 //! Filling a new leaf.
 
-use super::super::node::{Blank, Tagged};
+use super::super::cpu::unlikely;
+use super::super::mark::Marks;
+use super::super::node::Blank;
 use super::super::RawEntry;
-use super::layout::{Duties, Leaf};
+use super::cuts::Shape;
+use super::dense::slot_for;
+use super::entries::Entries;
+use super::header::{Duties, Header, DENSE, MARKED};
+use super::layout::{Leaf, Selection};
 use super::order::{Order, Slot};
-use super::snapshot::Entries;
-use crate::tree::{Entry, Env};
+use crate::tree::{Entry, Env, Word};
+use core::sync::atomic::Ordering::Relaxed;
 
 /// A leaf that nobody else can see yet, and that gets its entries in order.
 pub(crate) struct LeafDraft<'a, E: Env> {
     leaf: Leaf<'a, E>,
     len: u32,
+    /// How many entries it takes as ranges. It is zero if the leaf is dense.
+    ranges: u32,
+    /// How many it takes if they are dense.
+    singles: u32,
+    /// [`DENSE`] and [`MARKED`].
+    flags: u8,
+    wait: u8,
+    /// The order, if the leaf is dense.
+    present: u64,
+}
+
+/// A leaf that has just been sealed, and that nothing links to.
+pub(crate) struct NewLeaf<'a, E: Env>(Leaf<'a, E>);
+
+impl<'a, E: Env> NewLeaf<'a, E> {
+    #[inline(always)]
+    pub(crate) fn leaf(&self) -> Leaf<'a, E> {
+        self.0
+    }
 }
 
 impl<'a, E: Env> LeafDraft<'a, E> {
     #[inline(always)]
-    pub(in super::super) fn new(blank: Blank<E>) -> Self {
-        let leaf = Leaf(Tagged::new(blank));
-        Self { leaf, len: 0 }
+    pub(in super::super) fn new(blank: Blank<E>, shape: Shape) -> Self {
+        let mut draft = Self {
+            leaf: Leaf::of_ranges(blank),
+            len: 0,
+            ranges: shape.ranges,
+            singles: shape.singles,
+            flags: 0,
+            wait: shape.wait,
+            present: 0,
+        };
+        if let Some(base) = shape.base {
+            draft.make_dense(base);
+        }
+        draft
+    }
+
+    #[inline(always)]
+    fn make_dense(&mut self, base: u64) {
+        self.leaf.make_dense(base);
+        (self.len, self.ranges, self.flags) = (0, 0, DENSE as u8);
+    }
+
+    #[inline(always)]
+    fn is_dense(&self) -> bool {
+        unlikely(self.flags & DENSE as u8 != 0)
     }
 
     #[inline(always)]
@@ -27,51 +74,153 @@ impl<'a, E: Env> LeafDraft<'a, E> {
         self.len
     }
 
-    /// Returns the last index of the last entry, of which there must be one.
+    /// Returns the last index that the leaf should cover, if the entry after its own begins at `next`.
+    /// It must have one.
     #[inline(always)]
-    pub(crate) fn end(&self) -> u64 {
-        self.leaf.last(Slot::new(self.len.wrapping_sub(1) as usize))
+    pub(crate) fn end(&self, next: u64) -> u64 {
+        match self.is_dense() {
+            true => (self.leaf.base().saturating_add(Leaf::<E>::WIDTH as u64 - 1))
+                .min(next.wrapping_sub(1)),
+            false => self.leaf.last(Slot::new(self.len.wrapping_sub(1) as usize)),
+        }
     }
 
-    /// Adds an entry, for which there must be room.
+    /// Whether it takes one more entry, whichever that is.
     #[inline(always)]
-    pub(crate) fn push(&mut self, entry: RawEntry) {
-        debug_assert!(self.len < Leaf::<E>::CAPACITY);
-        self.leaf.put(Slot::new(self.len as usize), entry);
+    pub(crate) fn has_room(&self) -> bool {
+        self.len < self.ranges
+    }
+
+    /// Whether it takes `entry`. A leaf that is full of ranges turns dense for that, if it can.
+    #[inline(always)]
+    pub(crate) fn admit(&mut self, entry: &RawEntry) -> bool {
+        self.has_room()
+            || (self.len < self.singles
+                && entry.first == entry.last
+                && match self.is_dense() {
+                    true => slot_for::<E>(self.leaf.base(), entry).is_some(),
+                    false => self.pack(entry),
+                })
+    }
+
+    /// Turns dense, if its entries and `next` are single indices of one window.
+    #[inline(never)]
+    fn pack(&mut self, next: &RawEntry) -> bool {
+        let (leaf, len) = (self.leaf, self.len as usize);
+        let base = leaf.first(Slot::new(0));
+        let slot = |entry: RawEntry| slot_for::<E>(base, &entry);
+        let mut kept = [(0, Marks::NONE, 0); 14];
+        if slot(*next).is_none() {
+            return false;
+        }
+        for (number, kept) in kept.iter_mut().enumerate().take(len) {
+            let entry = leaf.entry(Slot::new(number));
+            let Some(slot) = slot(entry) else {
+                return false;
+            };
+            *kept = (slot as u8, leaf.marks_of(false, number as u32), entry.value);
+        }
+        self.make_dense(base);
+        for &(slot, marks, value) in kept.iter().take(len) {
+            let index = base.wrapping_add(slot.into());
+            self.push(Entry::new(index, index, value), marks);
+        }
+        true
+    }
+
+    /// Adds an entry that it has room for, or has admitted.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, entry: RawEntry, marks: Marks) {
+        let slot = if self.has_room() {
+            self.leaf.put(Slot::new(self.len as usize), entry);
+            self.len
+        } else {
+            debug_assert!(self.is_dense() && entry.first == entry.last);
+            let slot = entry.first.wrapping_sub(self.leaf.base()) as u32;
+            self.leaf.dense_word(slot).store(entry.value, Relaxed);
+            self.present |= 1u64.wrapping_shl(slot);
+            slot
+        };
         self.len = self.len.wrapping_add(1);
+        if unlikely(marks != Marks::NONE) {
+            self.flags |= MARKED as u8;
+            let slots = Selection(1u64.wrapping_shl(slot));
+            self.leaf.put_marks(self.is_dense(), slots, marks);
+        }
     }
 
-    /// Takes from `entries` until it has `quota`, with the words that `convert` makes for them.
+    /// Takes from `entries` as many as it has room for and admits, or at least one if there is any
+    /// such, with the words that `convert` makes for them.
     #[inline(always)]
     pub(crate) fn extend<X>(
         &mut self,
         entries: &mut Entries<'_, E>,
-        quota: u32,
         mut convert: impl FnMut(RawEntry) -> Result<u64, X>,
     ) -> Result<(), X> {
-        let (leaf, start) = (self.leaf, self.len);
-        let end = (start.wrapping_add(entries.len()))
-            .min(quota)
-            .min(Leaf::<E>::CAPACITY);
-        let (from, mut order) = entries.split_off(end.saturating_sub(start));
+        let (leaf, from, start) = (self.leaf, entries.leaf(), self.len);
+        if unlikely(from.header().is(DENSE | MARKED) || !self.has_room()) {
+            return self.extend_singly(entries, convert);
+        }
+        let room = (self.ranges.min(Leaf::<E>::CAPACITY)).saturating_sub(start);
+        let (count, mut order) = entries.split_off(room);
+        let end = start.wrapping_add(count).min(Leaf::<E>::CAPACITY);
         for number in start as usize..end as usize {
             let entry = from.entry(order.slot(0));
             let value = convert(entry).inspect_err(|_| self.len = number as u32)?;
             leaf.put(Slot::new(number), Entry { value, ..entry });
             order = order.skip(1);
         }
-        self.len = end.max(start);
+        self.len = end;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn extend_singly<X>(
+        &mut self,
+        entries: &mut Entries<'_, E>,
+        mut convert: impl FnMut(RawEntry) -> Result<u64, X>,
+    ) -> Result<(), X> {
+        let (mut rest, is_marked) = (*entries, entries.leaf().header().is(MARKED));
+        while let Some(entry) = rest.next().filter(|entry| self.admit(entry)) {
+            let value = convert(entry)?;
+            let marks = if is_marked {
+                entries.marks()
+            } else {
+                Marks::NONE
+            };
+            self.push(Entry { value, ..entry }, marks);
+            *entries = rest;
+        }
         Ok(())
     }
 
     #[inline(always)]
-    pub(crate) fn entries(&self) -> Entries<'a, E> {
-        Entries::new(self.leaf, Order::sorted(self.len))
+    fn order(&self) -> Order {
+        match self.is_dense() {
+            true => Order(self.present),
+            false => Order::sorted(self.len),
+        }
     }
 
     #[inline(always)]
-    pub(crate) fn seal(self, duties: Duties) -> Leaf<'a, E> {
-        self.leaf.initialise(self.len, duties);
-        self.leaf
+    pub(crate) fn entries(&self) -> Entries<'a, E> {
+        Entries::new(self.leaf, self.order())
+    }
+
+    /// Returns the leaf, and the marks that its entries have.
+    #[inline(always)]
+    pub(crate) fn seal(self, duties: Duties) -> (NewLeaf<'a, E>, Marks) {
+        let free = Leaf::<E>::SLOTS & u32::MAX.wrapping_shl(self.len);
+        let header = match self.is_dense() {
+            true => Header::of_dense(self.len),
+            false => Header::of_ranges(self.len, free, self.wait),
+        };
+        let header = header.flagged(self.flags.into()).with(duties);
+        self.leaf.initialise(self.order(), header);
+        let marks = match unlikely(header.is(MARKED)) {
+            true => self.leaf.marks(),
+            false => Marks::NONE,
+        };
+        (NewLeaf(self.leaf), marks)
     }
 }

@@ -3,111 +3,129 @@
 //! The words of a leaf, and the order in which they are read and written.
 //!
 //! ```text
-//!   0        1       2 .. 31                          32 .. 46           47
-//! | header | order | first and value of slots 0..14 | last of each slot | u64::MAX |
+//!             0        1       2 .. 31                          32 .. 46           47
+//! ranges:  | header | order | first and value of slots 0..14 | last of each slot | !marks |
+//!
+//!             0        1       2      3 .. 44                 45 .. 47
+//! dense:   | header | order | base | value of slots 0..41 | slots with each mark |
 //! ```
+//!
+//! A search among ranges reads word 47 as the last index of the slot after the last entry. While
+//! there are no marks it is `u64::MAX`, so that slot is above every index.
 
-use super::super::node::{impl_copy, Tagged, LEAF_TAG};
+use super::super::mark::{Mark, Marks};
+use super::super::node::{impl_copy, Blank, Tagged, LEAF_TAG};
 use super::super::RawEntry;
+use super::header::{Duties, Header, DEAD, DENSE, MARKED};
 use super::order::{Order, Slot};
 use crate::tree::{Entry, Env, Word};
 use core::sync::atomic::Ordering::{Acquire, Release};
 
-/// A node that holds entries. The holes between them take no room.
+/// A node that holds entries. Among ranges, the holes take no room.
 #[repr(transparent)]
-pub(crate) struct Leaf<'a, E: Env>(pub(in super::super) Tagged<'a, E, LEAF_TAG>);
+pub(crate) struct Leaf<'a, E: Env>(Tagged<'a, E, LEAF_TAG>);
 
 impl_copy!(Leaf);
 
 const HEADER: usize = 0;
 const ORDER: usize = 1;
+
 const PAIRS: usize = 2;
 /// All that a search reads.
 const LASTS: usize = 32;
+/// Each mark has a quarter of it.
+const UNMARKED: usize = 47;
 
-/// What an edit of a leaf owes to the summaries above it.
+const BASE: usize = 2;
+const VALUES: usize = 3;
+const MARKS: usize = 45;
+
+/// Some entries of one leaf, as a bit for the slot of each.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) struct Duties {
-    /// They show the leaf as empty, so it takes no entry until they have been changed.
-    pub(crate) hidden: bool,
-    /// They tell of holes that its entries bound, so they must follow each edit.
-    pub(crate) watched: bool,
-}
+pub(crate) struct Selection(pub(super) u64);
 
-/// A leaf's first word. The low half is the version, and the high half is the writer's own.
-#[derive(Clone, Copy)]
-pub(super) struct Header(u64);
-
-impl Header {
-    /// Set in the version of a leaf that is no longer in the tree.
-    pub(super) const DEAD: u32 = 1;
-    const FREE_SHIFT: u32 = 32;
-    const LEN_SHIFT: u32 = 48;
-    /// Just above the length; see [`Header::open_len`].
-    const HIDDEN: u64 = 16 << Self::LEN_SHIFT;
-    /// Just above the free slots, with which an edit carries it along.
-    const WATCHED: u64 = 1 << (Self::FREE_SHIFT + 15);
-
+impl Selection {
     #[inline(always)]
-    pub(super) fn new(version: u32, free: u32, len: u32) -> Self {
-        let (free, len) = (u64::from(free), u64::from(len));
-        Self(u64::from(version) | (free << Self::FREE_SHIFT) | (len << Self::LEN_SHIFT))
+    pub(crate) fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// Adds the entries of `other`, or takes them away.
+    #[inline(always)]
+    pub(crate) fn with(self, other: Self, on: bool) -> Self {
+        Self(if on {
+            self.0 | other.0
+        } else {
+            self.0 & !other.0
+        })
     }
 
     #[inline(always)]
-    pub(super) fn version(self) -> u32 {
-        self.0 as u32
-    }
-
-    /// Returns a bit for each free slot, and above them one that is to be kept.
-    #[inline(always)]
-    pub(super) fn free(self) -> u32 {
-        u32::from((self.0 >> Self::FREE_SHIFT) as u16)
-    }
-
-    #[inline(always)]
-    pub(super) fn len(self) -> u32 {
-        self.open_len() % 16
-    }
-
-    /// Returns the length, or more than any leaf holds if this one is hidden. So an edit learns with
-    /// one comparison that it fits and may go ahead.
-    #[inline(always)]
-    pub(super) fn open_len(self) -> u32 {
-        (self.0 >> Self::LEN_SHIFT) as u32
-    }
-
-    #[inline(always)]
-    pub(super) fn duties(self) -> Duties {
-        let (hidden, watched) = (self.0 & Self::HIDDEN != 0, self.0 & Self::WATCHED != 0);
-        Duties { hidden, watched }
-    }
-
-    #[inline(always)]
-    fn with(self, Duties { hidden, watched }: Duties) -> Self {
-        let flags = (u64::from(hidden) * Self::HIDDEN) | (u64::from(watched) * Self::WATCHED);
-        Self((self.0 & !(Self::HIDDEN | Self::WATCHED)) | flags)
-    }
-
-    /// Returns the header after an edit.
-    #[inline(always)]
-    pub(super) fn edited(self, free: u32, len: u32) -> Self {
-        Self::new(self.version().wrapping_add(2 * Self::DEAD), free, len)
+    pub(crate) fn among(self, other: Self) -> Self {
+        Self(self.0 & other.0)
     }
 }
 
-impl<E: Env> Leaf<'_, E> {
-    /// The most entries. One slot stays free, so that an entry can always be replaced in place.
+impl<'a, E: Env> Leaf<'a, E> {
+    /// The most ranges. One slot stays free, so that an entry can always be trimmed in place.
     pub(crate) const CAPACITY: u32 = E::FANOUT as u32 - 1;
     /// A leaf with fewer entries is *sparse*, and is merged with a neighbour if memory allows.
     pub(crate) const MINIMUM: u32 = Self::CAPACITY / 3 + 1;
-    /// A bit for each slot.
+    /// The indices in the window of a dense leaf.
+    pub(super) const WIDTH: u32 = 3 * Self::CAPACITY;
+    /// A bit for each slot of a leaf of ranges.
     pub(super) const SLOTS: u32 = (1 << E::FANOUT) - 1;
+
+    /// Every word of a leaf may hold anything, so any node will do for one.
+    #[inline(always)]
+    pub(in super::super) fn at(node: Tagged<'a, E, LEAF_TAG>) -> Self {
+        Self(node)
+    }
+
+    #[inline(always)]
+    pub(in super::super) fn link(self) -> u64 {
+        self.0.link()
+    }
+
+    #[inline(always)]
+    pub(in super::super) fn node(self) -> core::ptr::NonNull<crate::tree::Node<E>> {
+        self.0.node()
+    }
 
     /// Returns the number of entries. Writers must be excluded.
     #[inline(always)]
     pub(crate) fn len(self) -> u32 {
         self.header().len()
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_dense(self) -> bool {
+        self.header().is(DENSE)
+    }
+
+    /// Whether it has too many entries to share them with a leaf of ranges.
+    #[inline(always)]
+    pub(crate) fn is_large(self) -> bool {
+        self.len() > Self::CAPACITY
+    }
+
+    /// Returns the most entries that it can ever hold.
+    #[inline(always)]
+    pub(crate) fn capacity(self) -> u32 {
+        match self.is_dense() {
+            true => Self::WIDTH,
+            false => Self::CAPACITY,
+        }
+    }
+
+    /// Returns how far a window from `first` on can go and meet no more than `entries` of this leaf.
+    pub(crate) fn reach(self, first: u64, entries: u32) -> u64 {
+        let (base, entries) = (self.base(), u64::from(entries));
+        let passed = first.saturating_sub(base);
+        match self.is_dense() && passed.saturating_add(entries) < Self::WIDTH.into() {
+            true => first.max(base).saturating_add(entries.saturating_sub(1)),
+            false => u64::MAX,
+        }
     }
 
     #[inline(always)]
@@ -126,7 +144,7 @@ impl<E: Env> Leaf<'_, E> {
     /// Sends readers back to the root, once the leaf's successor has been published.
     #[inline(always)]
     pub(crate) fn kill(self) {
-        self.publish_header(Header(self.header().0 | u64::from(Header::DEAD)));
+        self.publish_header(self.header().flagged(DEAD));
         // Retiring the node overwrites some slots.
         Self::begin_reuse();
     }
@@ -191,19 +209,16 @@ impl<E: Env> Leaf<'_, E> {
     /// Changes the value of a slot that is in use. Either value is right for a reader of the slot,
     /// so the version stays.
     #[inline(always)]
-    pub(super) fn publish_value(self, slot: Slot, value: u64) {
-        let word = self.0.word(PAIRS + 2 * slot.number() + 1);
+    pub(super) fn publish_value(word: &E::Word, value: u64) {
         // Pairs with the fence in `is_still`: who read the value sees what it points to.
         word.store(value, Release);
     }
 
-    /// Makes a leaf that nobody can see yet hold the entries in its first `len` slots.
+    /// Gives a leaf that nobody can see yet its entries, which are in their slots.
     #[inline(always)]
-    pub(super) fn initialise(self, len: u32, duties: Duties) {
-        let free = Self::SLOTS & u32::MAX.wrapping_shl(len);
-        self.0.set(HEADER, Header::new(0, free, len).with(duties).0);
-        self.0.set(ORDER, Order::sorted(len).0);
-        self.0.set(LASTS + Slot::END.number(), u64::MAX);
+    pub(super) fn initialise(self, order: Order, header: Header) {
+        self.0.set(HEADER, header.0);
+        self.0.set(ORDER, order.0);
     }
 
     #[inline(always)]
@@ -216,6 +231,17 @@ impl<E: Env> Leaf<'_, E> {
     pub(super) fn order(self) -> Order {
         Order(self.0.get(ORDER))
     }
+}
+
+/// The slots of a leaf of ranges.
+impl<'a, E: Env> Leaf<'a, E> {
+    /// Begins one, without marks.
+    #[inline(always)]
+    pub(super) fn of_ranges(blank: Blank<E>) -> Self {
+        let leaf = Self(Tagged::new(blank));
+        leaf.0.set(UNMARKED, u64::MAX);
+        leaf
+    }
 
     #[inline(always)]
     pub(super) fn first(self, slot: Slot) -> u64 {
@@ -225,6 +251,11 @@ impl<E: Env> Leaf<'_, E> {
     #[inline(always)]
     pub(super) fn last(self, slot: Slot) -> u64 {
         self.0.get(LASTS + slot.number())
+    }
+
+    #[inline(always)]
+    pub(super) fn value_word(self, slot: Slot) -> &'a E::Word {
+        self.0.word(PAIRS + 2 * slot.number() + 1)
     }
 
     #[inline(always)]
@@ -240,16 +271,123 @@ impl<E: Env> Leaf<'_, E> {
         self.0.set(PAIRS + 2 * slot.number() + 1, entry.value);
         self.0.set(LASTS + slot.number(), entry.last);
     }
+}
 
+/// The slots of a dense leaf.
+impl<'a, E: Env> Leaf<'a, E> {
+    /// Makes a leaf that nobody can see yet a dense one, without marks.
+    #[inline(always)]
+    pub(super) fn make_dense(self, base: u64) {
+        self.0.set(BASE, base);
+        (MARKS..MARKS + 3).for_each(|word| self.0.set(word, 0));
+    }
+
+    /// Returns the index of the first slot.
+    #[inline(always)]
+    pub(super) fn base(self) -> u64 {
+        self.0.get(BASE)
+    }
+
+    #[inline(always)]
+    pub(super) fn dense_word(self, slot: u32) -> &'a E::Word {
+        debug_assert!(slot < Self::WIDTH);
+        self.0
+            .word(VALUES + (slot as usize).min(MARKS - VALUES - 1))
+    }
+}
+
+/// Marks. The bits of a free slot mean nothing, and are written when it is filled.
+impl<E: Env> Leaf<'_, E> {
+    /// Returns a bit for each slot that has `mark`.
+    #[inline(always)]
+    pub(super) fn mark_bits(self, is_dense: bool, mark: Mark) -> u64 {
+        match is_dense {
+            true => self.0.get(MARKS + mark as usize),
+            false => (!self.0.get(UNMARKED) >> (16 * mark as u32)) & u64::from(Self::SLOTS),
+        }
+    }
+
+    #[inline(always)]
+    fn set_mark_bits(self, is_dense: bool, mark: Mark, bits: u64) {
+        let shift = 16 * mark as u32;
+        match is_dense {
+            true => self.0.set(MARKS + mark as usize, bits),
+            false => (self.0).set(
+                UNMARKED,
+                (self.0.get(UNMARKED) | (0xffff << shift)) & !(bits << shift),
+            ),
+        }
+    }
+
+    #[inline]
+    pub(super) fn marks_of(self, is_dense: bool, slot: u32) -> Marks {
+        Marks::those(|mark| self.mark_bits(is_dense, mark).wrapping_shr(slot) & 1 != 0)
+    }
+
+    /// Gives `marks` to slots that the order does not name.
+    #[inline]
+    pub(super) fn put_marks(self, is_dense: bool, slots: Selection, marks: Marks) {
+        for mark in Mark::ALL {
+            let bits = Selection(self.mark_bits(is_dense, mark)).with(slots, marks.has(mark));
+            self.set_mark_bits(is_dense, mark, bits.0);
+        }
+    }
+
+    /// Returns the entries that have `mark`. Writers must be excluded.
+    #[inline]
+    pub(crate) fn marked(self, mark: Mark) -> Selection {
+        let header = self.header();
+        let used = match header.is(DENSE) {
+            true => self.order().0,
+            false => (!header.free()).into(),
+        };
+        Selection(self.mark_bits(header.is(DENSE), mark) & used)
+    }
+
+    /// Returns the marks that any entry has. Writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn marks(self) -> Marks {
+        match self.header().is(MARKED) {
+            true => Marks::those(|mark| !self.marked(mark).is_empty()),
+            false => Marks::NONE,
+        }
+    }
+
+    /// Makes `entries` the ones that have `mark`, with one store.
+    #[inline]
+    pub(crate) fn set_marked(self, mark: Mark, entries: Selection) {
+        let header = self.header();
+        if !header.is(MARKED) {
+            // This moves the version, for a reader that is searching by the word of the marks.
+            self.publish_header(header.flagged(MARKED));
+        }
+        // Who sees the mark also sees the summaries that lead to it.
+        Self::begin_reuse();
+        self.set_mark_bits(header.is(DENSE), mark, entries.0);
+    }
+}
+
+impl<E: Env> Leaf<'_, E> {
     /// Passes each rule of the layout to `require`, with whether it holds.
     pub(crate) fn check(self, mut require: impl FnMut(bool, &'static str)) {
         let (header, order) = (self.header(), self.order());
-        let is_alive = header.version() & Header::DEAD == 0;
-        require(is_alive, "a leaf in the tree is alive");
+        require(!header.is(DEAD), "a leaf in the tree is alive");
+        let is_dense = header.is(DENSE);
+        require(is_dense == order.is_dense(), "a leaf is of one kind");
+        let has_no_marks = match is_dense {
+            true => (Mark::ALL.iter()).all(|&mark| self.mark_bits(true, mark) == 0),
+            false => self.0.get(UNMARKED) == u64::MAX,
+        };
+        let is_told = header.is(MARKED) || has_no_marks;
+        require(is_told, "a leaf with marks says so");
+        if is_dense {
+            let is_inside = order.0.wrapping_shr(Self::WIDTH) == 0;
+            require(is_inside, "a dense leaf keeps to its window");
+            let agrees = order.0.count_ones() == header.len();
+            return require(agrees, "the order has the leaf's length");
+        }
         require(header.len() <= Self::CAPACITY, "a leaf keeps a free slot");
-        let end = self.last(Slot::END);
-        require(end == u64::MAX, "the end is above every index");
-        let mut slots = header.free() & !(1 << 15);
+        let mut slots = header.free() & !(u32::MAX << 15);
         for rank in 0..16 {
             let slot = order.slot(rank);
             let agrees = (slot == Slot::END) == (rank >= header.len());

@@ -39,6 +39,8 @@ impl Slot {
 
 /// Nibble `r` holds the slot of the entry of rank `r`. The nibbles after the last entry, of which
 /// there are at least two, hold [`Slot::END`].
+///
+/// So its top bit is set. Without that it is a dense leaf's, and only [`Order::is_dense`] applies.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(super) struct Order(pub(super) u64);
@@ -48,6 +50,11 @@ impl Order {
     #[inline(always)]
     pub(super) fn sorted(len: u32) -> Self {
         Self(0xfedc_ba98_7654_3210 | above(len))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_dense(self) -> bool {
+        self.0 as i64 >= 0
     }
 
     #[inline(always)]
@@ -91,48 +98,6 @@ impl Order {
     #[inline(always)]
     pub(super) fn join(self, count: u32, rest: Self) -> Self {
         Self((self.0 & !above(count)) | rest.0.wrapping_shl(count.wrapping_mul(4)))
-    }
-}
-
-/// The slots of an order that are still to come, in one direction.
-///
-/// The nibbles are inverted, so that shifting fills in the end, where the word is zero.
-#[derive(Clone, Copy)]
-pub(super) struct Remaining<const BACK: bool>(u64);
-
-impl<const BACK: bool> Remaining<BACK> {
-    #[inline(always)]
-    pub(super) fn all(order: Order) -> Self {
-        let unused = if BACK { order.0.leading_ones() & !3 } else { 0 };
-        Self((!order.0).wrapping_shl(unused))
-    }
-
-    /// The slots after that of `rank`, or before it.
-    #[inline(always)]
-    pub(super) fn beyond(order: Order, rank: u32) -> Self {
-        Self(match BACK {
-            true => (!order.0 & !above(rank)).rotate_right(rank.wrapping_mul(4)),
-            false => !order.skip(rank).0 >> 4,
-        })
-    }
-
-    #[inline(always)]
-    pub(super) fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
-    #[inline(always)]
-    pub(super) fn next(&mut self) -> Option<Slot> {
-        let slots = Some(self.0).filter(|&slots| slots != 0)?;
-        self.0 = if BACK { slots << 4 } else { slots >> 4 };
-        Some(Order(!slots).slot(if BACK { 15 } else { 0 }))
-    }
-}
-
-impl Remaining<false> {
-    #[inline(always)]
-    pub(super) fn order(self) -> Order {
-        Order(!self.0)
     }
 }
 

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reading a leaf, with or without its writer excluded.
+//! Reading a leaf of either kind, with or without its writer excluded.
 
-use super::super::cpu::add_below;
-use super::super::node::impl_copy;
+use super::super::cpu::unlikely;
+use super::super::mark::{Mark, Marks};
+use super::super::node::{impl_copy, Licence};
 use super::super::RawEntry;
-use super::layout::{Header, Leaf};
-use super::order::{Order, Remaining, Slot};
+use super::dense::Dense;
+use super::entries::{Entries, Stream};
+use super::header::{DEAD, DENSE, MARKED};
+use super::layout::{Leaf, Selection};
+use super::order::Order;
+use super::ranges::Ranges;
 use crate::tree::Env;
 
 /// A leaf as it was at one moment, and a place in it: an entry, or the end.
@@ -18,22 +23,23 @@ pub(crate) struct Snapshot<'a, E: Env> {
     pub(super) leaf: Leaf<'a, E>,
     pub(super) order: Order,
     pub(super) version: u32,
-    pub(super) rank: u32,
+    pub(super) place: u32,
 }
 
-/// Entries that follow each other in a leaf.
-pub(crate) struct Entries<'a, E: Env, const BACK: bool = false> {
-    leaf: Leaf<'a, E>,
-    slots: Remaining<BACK>,
+impl_copy!(Snapshot);
+
+/// Evaluates an expression on the [`Ranges`] or the [`Dense`] of a snapshot.
+macro_rules! either {
+    ($snapshot:expr, |$leaf:ident| $body:expr) => {
+        match ($snapshot.dense(), $snapshot.ranges()) {
+            (Some($leaf), _) => $body,
+            (None, $leaf) => $body,
+        }
+    };
 }
 
-/// [`Entries`] for a reader, which end early if the leaf changes.
-pub(crate) struct Stream<'a, E: Env, const BACK: bool> {
-    entries: Entries<'a, E, BACK>,
-    version: u32,
-}
-
-impl_copy!(Snapshot, Entries<BACK: bool>);
+/// A leaf has changed under its reader.
+pub(crate) struct Stale;
 
 impl<'a, E: Env> Leaf<'a, E> {
     /// Begins to read at the first entry.
@@ -51,21 +57,35 @@ impl<'a, E: Env> Leaf<'a, E> {
             leaf: self,
             order,
             version,
-            rank: 0,
+            place: 0,
         }
     }
 
-    /// Returns all entries. Writers must be excluded.
+    /// Returns the entry at `index`.
     #[inline(always)]
-    pub(crate) fn entries(self) -> Entries<'a, E> {
-        Entries::new(self, self.order())
+    pub(crate) fn load(self, index: u64) -> Result<Option<RawEntry>, Stale> {
+        let at = self.read();
+        let ranges = at.ranges();
+        let in_ranges = |place| ranges.nth(place, 0).map(|rank| ranges.entry(rank));
+        let entry = match at.dense() {
+            _ if !unlikely(at.version & (DEAD | DENSE | MARKED) != 0) => {
+                in_ranges(ranges.search(index))
+            }
+            _ if at.is_dead() => return Err(Stale),
+            Some(dense) => dense.find(index).map(|slot| dense.entry(slot)),
+            None => in_ranges(ranges.seek(index)),
+        };
+        match at.is_valid() {
+            true => Ok(entry.filter(|entry| entry.first <= index)),
+            false => Err(Stale),
+        }
     }
 
     /// Returns the last entry. Writers must be excluded.
     #[inline(always)]
     pub(crate) fn last_entry(self) -> Option<RawEntry> {
-        let slot = self.order().slot(self.len().wrapping_sub(1));
-        (slot != Slot::END).then(|| self.entry(slot))
+        let at = self.peek();
+        either!(at, |leaf| leaf.before(leaf.end()).map(|it| leaf.entry(it)))
     }
 }
 
@@ -75,10 +95,34 @@ impl<'a, E: Env> Snapshot<'a, E> {
         self.leaf
     }
 
+    #[inline(always)]
+    pub(super) fn dense(&self) -> Option<Dense<'a, E>> {
+        let (leaf, present) = (self.leaf, self.order.0);
+        unlikely(self.version & DENSE != 0).then_some(Dense { leaf, present })
+    }
+
+    #[inline(always)]
+    pub(super) fn ranges(&self) -> Ranges<'a, E> {
+        let (leaf, order) = (self.leaf, self.order);
+        Ranges { leaf, order }
+    }
+
+    /// Whether it is a leaf of ranges that has never had a mark.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        !unlikely(self.version & (DENSE | MARKED) != 0)
+    }
+
+    /// Whether an entry may have a mark.
+    #[inline(always)]
+    pub(crate) fn is_marked(&self) -> bool {
+        self.version & MARKED != 0
+    }
+
     /// Whether the leaf had been replaced when this was taken. Nothing in it counts then.
     #[inline(always)]
     pub(crate) fn is_dead(&self) -> bool {
-        self.version & Header::DEAD != 0
+        self.version & DEAD != 0
     }
 
     /// Whether it is worth reading from this again.
@@ -95,88 +139,80 @@ impl<'a, E: Env> Snapshot<'a, E> {
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.order.slot(0) == Slot::END
+        either!(self, |leaf| leaf.nth(0, 0).is_none())
     }
 
     /// Returns the entry at the place.
     #[inline(always)]
     pub(crate) fn entry(&self) -> Option<RawEntry> {
-        self.entry_at(self.rank)
+        either!(self, |leaf| Some(leaf.entry(leaf.nth(self.place, 0)?)))
     }
 
     /// Returns the entry before the place.
     #[inline(always)]
     pub(crate) fn previous(&self) -> Option<RawEntry> {
-        self.entry_at(self.rank.wrapping_sub(1))
+        either!(self, |leaf| Some(leaf.entry(leaf.before(self.place)?)))
     }
 
     /// Returns the last index of the entry before the place.
     #[inline(always)]
     pub(crate) fn previous_end(&self) -> Option<u64> {
-        let slot = self.order.slot(self.rank.wrapping_sub(1));
-        (slot != Slot::END).then(|| self.leaf.last(slot))
-    }
-
-    #[inline(always)]
-    pub(super) fn entry_at(&self, rank: u32) -> Option<RawEntry> {
-        let slot = self.order.slot(rank);
-        (slot != Slot::END).then(|| self.leaf.entry(slot))
+        either!(self, |leaf| Some(leaf.last(leaf.before(self.place)?)))
     }
 
     /// Returns the first index of the entry that comes `count` after the one at the place.
     #[inline(always)]
     pub(crate) fn start(&self, count: u32) -> Option<u64> {
-        let slot = self.order.slot(self.rank.wrapping_add(count));
-        (slot != Slot::END).then(|| self.leaf.first(slot))
+        either!(self, |leaf| Some(leaf.first(leaf.nth(self.place, count)?)))
     }
 
     /// Moves to the first entry that ends at `index` or later, or else to the end.
     #[inline(always)]
     pub(crate) fn seek(&mut self, index: u64) {
-        let base = 4 * add_below(0, self.lasts(self.order, [3, 7, 11]), index);
-        let rest = self.order.skip(base as u32);
-        self.rank = add_below(base, self.lasts(rest, [0, 1, 2]), index) as u32;
+        self.place = match self.is_plain() {
+            true => self.ranges().search(index),
+            false => either!(self, |leaf| leaf.seek(index)),
+        };
     }
 
-    #[inline(always)]
-    fn lasts(&self, order: Order, [a, b, c]: [u32; 3]) -> [u64; 3] {
-        let leaf = self.leaf;
-        [
-            leaf.last(order.slot(a)),
-            leaf.last(order.slot(b)),
-            leaf.last(order.slot(c)),
-        ]
-    }
-
-    /// Whether [`Snapshot::seek`] would stay at the place.
+    /// Whether [`Snapshot::seek`] is known to stay at the place.
     #[inline(always)]
     pub(crate) fn is_at(&self, index: u64) -> bool {
-        self.leaf.last(self.order.slot(self.rank)) >= index
-            && self.previous_end().is_none_or(|end| end < index)
+        let leaf = self.ranges();
+        self.is_plain()
+            && leaf.last(self.place) >= index
+            && (leaf.before(self.place)).is_none_or(|rank| leaf.last(rank) < index)
     }
 
     /// Moves to the last entry, or stays if there is none.
     #[inline(always)]
     pub(crate) fn seek_last(&mut self) {
-        self.rank = self.order.len().saturating_sub(1);
+        self.place = match self.dense() {
+            Some(dense) => dense.before(dense.end()).unwrap_or(0),
+            None => self.order.len().saturating_sub(1),
+        };
     }
 
     /// Moves to the next place or the one before, and says whether there is one.
     #[inline(always)]
     pub(crate) fn advance<const BACK: bool>(&mut self) -> bool {
-        let passed = self.rank.wrapping_sub(BACK.into());
-        let can = self.order.slot(passed) != Slot::END;
-        if can {
-            self.rank = passed.wrapping_add((!BACK).into());
-        }
-        can
+        let next = either!(self, |leaf| match BACK {
+            true => leaf.before(self.place),
+            false => leaf.nth(self.place, 0).map(|it| it.wrapping_add(1)),
+        });
+        next.map(|place| self.place = place).is_some()
     }
 
     /// Moves to the next entry or the one before, if there is one and the leaf has not changed.
     #[inline(always)]
     pub(crate) fn step<const BACK: bool>(&mut self) -> Option<RawEntry> {
-        let rank = self.rank.wrapping_add_signed(if BACK { -1 } else { 1 });
-        self.step_to(rank, |_| true)
+        either!(self, |leaf| {
+            let next = match BACK {
+                true => leaf.before(self.place),
+                false => leaf.nth(self.place, 1),
+            }?;
+            self.arrive(next, leaf.entry(next))
+        })
     }
 
     /// Moves to the entry beyond `edge`, an index of the place's entry or hole, if there is one and
@@ -184,143 +220,112 @@ impl<'a, E: Env> Snapshot<'a, E> {
     /// goes back.
     #[inline(always)]
     pub(crate) fn step_beyond<const BACK: bool>(&mut self, edge: u64) -> Option<(RawEntry, bool)> {
-        let (slot, rank) = (self.order.slot(self.rank), self.rank);
-        let (rank, on_entry) = match BACK {
-            false if self.leaf.last(slot) == edge => (rank.wrapping_add(1), true),
-            false => (rank, false),
-            true if slot == Slot::END => (rank.wrapping_sub(1), false),
-            true => match self.leaf.first(slot) {
-                first if first < edge => return None,
-                first => (rank.wrapping_sub(1), first == edge),
-            },
-        };
-        let is_beyond = |entry: RawEntry| match BACK {
-            true => entry.last < edge,
-            false => entry.first > edge,
-        };
-        Some((self.step_to(rank, is_beyond)?, on_entry))
+        either!(self, |leaf| {
+            let (next, on_entry) = leaf.beyond::<BACK>(self.place, edge)?;
+            let entry = Some(leaf.entry(next)).filter(|entry| match BACK {
+                true => entry.last < edge,
+                false => entry.first > edge,
+            })?;
+            Some((self.arrive(next, entry)?, on_entry))
+        })
     }
 
     #[inline(always)]
-    fn step_to(&mut self, rank: u32, accept: impl FnOnce(RawEntry) -> bool) -> Option<RawEntry> {
-        let entry = self.entry_at(rank)?;
-        (accept(entry) && self.is_valid()).then(|| {
-            self.rank = rank;
+    fn arrive(&mut self, place: u32, entry: RawEntry) -> Option<RawEntry> {
+        self.is_valid().then(|| {
+            self.place = place;
             entry
         })
     }
 
     /// Moves on to the first hole between two entries for which `will_do` accepts the indices on both
-    /// sides, and returns those. Without one, it stops at the first place or at the end.
+    /// sides, and returns those. Without one, it stops at the first place or at the end. `will_do`
+    /// accepts no indices that are next to each other.
     #[inline(always)]
     pub(crate) fn find_hole<const BACK: bool>(
         &mut self,
         will_do: impl Fn(u64, u64) -> bool,
     ) -> Option<(u64, u64)> {
-        let mut pair = self.order.rotate(self.rank.wrapping_sub(1));
-        if self.rank == 0 || pair.slot(1) == Slot::END {
-            return None;
-        }
-        let (by, end) = if BACK { (-1, 0) } else { (1, self.order.len()) };
-        loop {
-            let (before, after) = (self.leaf.last(pair.slot(0)), self.leaf.first(pair.slot(1)));
-            if will_do(before, after) {
-                return Some((before, after));
-            }
-            (self.rank, pair) = (self.rank.wrapping_add_signed(by), pair.rotate(by as u32));
-            if self.rank == end {
-                return None;
-            }
-        }
+        either!(self, |leaf| leaf
+            .find_hole::<BACK>(&mut self.place, will_do))
     }
 
     /// Returns the last index of the last entry, if there is one and the leaf is alive and unchanged.
     #[inline(always)]
     pub(crate) fn final_index(&self) -> Option<u64> {
-        let last = self.leaf.last(Remaining::<true>::all(self.order).next()?);
+        let last = either!(self, |leaf| leaf.last(leaf.before(leaf.end())?));
         (!self.is_dead() && self.is_valid()).then_some(last)
     }
 
-    /// Returns the entries after the place, or before it.
+    /// Gives the entry at the place the value of `new` if it has its range, and returns the old one.
     #[inline(always)]
-    pub(crate) fn stream_beyond<const BACK: bool>(&self) -> Stream<'a, E, BACK> {
-        self.stream_of(Remaining::beyond(self.order, self.rank))
+    pub(crate) fn swap(&self, new: RawEntry, _: Licence) -> Option<u64> {
+        either!(self, |leaf| {
+            let here = leaf.nth(self.place, 0)?;
+            let old = leaf.entry(here);
+            (self.is_current() && old.first == new.first && old.last == new.last).then(|| {
+                Leaf::<E>::publish_value(leaf.value_word(here), new.value);
+                old.value
+            })
+        })
     }
 
-    /// Returns all entries.
+    /// Returns the entries after the one at the place, or before it, that have `mark` if there is one.
     #[inline(always)]
-    pub(crate) fn stream<const BACK: bool>(&self) -> Stream<'a, E, BACK> {
-        self.stream_of(Remaining::all(self.order))
+    pub(crate) fn stream_beyond<const BACK: bool>(
+        &self,
+        mark: Option<Mark>,
+    ) -> Stream<'a, E, BACK> {
+        let mut from = *self;
+        if !BACK {
+            from.advance::<false>();
+        }
+        let entries = Entries::beside::<BACK>(self.leaf, self.order, from.place);
+        self.stream_of(entries, mark)
+    }
+
+    /// Returns all entries, or those that have `mark`.
+    #[inline(always)]
+    pub(crate) fn stream<const BACK: bool>(&self, mark: Option<Mark>) -> Stream<'a, E, BACK> {
+        self.stream_of(Entries::new(self.leaf, self.order), mark)
     }
 
     #[inline(always)]
-    fn stream_of<const BACK: bool>(&self, slots: Remaining<BACK>) -> Stream<'a, E, BACK> {
-        let (leaf, version) = (self.leaf, self.version);
-        let entries = Entries { leaf, slots };
+    fn stream_of<const BACK: bool>(
+        &self,
+        entries: Entries<'a, E, BACK>,
+        mark: Option<Mark>,
+    ) -> Stream<'a, E, BACK> {
+        let (entries, version) = (
+            mark.map_or(entries, |mark| entries.only(mark)),
+            self.version,
+        );
         Stream { entries, version }
     }
-}
 
-impl<'a, E: Env> Entries<'a, E> {
-    #[inline(always)]
-    pub(super) fn new(leaf: Leaf<'a, E>, order: Order) -> Self {
-        let slots = Remaining::all(order);
-        Self { leaf, slots }
-    }
-
-    #[inline(always)]
-    pub(crate) fn len(&self) -> u32 {
-        self.slots.order().len()
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_empty(&self) -> bool {
-        self.slots.is_empty()
-    }
-
-    /// Passes over `count` entries, and returns the leaf and the order that begins with them.
-    #[inline(always)]
-    pub(super) fn split_off(&mut self, count: u32) -> (Leaf<'a, E>, Order) {
-        let order = self.slots.order();
-        self.slots = Remaining::all(order.skip(count));
-        (self.leaf, order)
-    }
-
-    /// Passes the indices on both sides of the hole before each entry to `each`, where there is a
-    /// hole. The entry before them all ends at `end`.
-    #[inline(always)]
-    pub(crate) fn for_each_hole(mut self, end: u64, mut each: impl FnMut(u64, u64)) {
-        let mut next = end.wrapping_add(1);
-        while let Some(slot) = self.slots.next() {
-            let first = self.leaf.first(slot);
-            if first != next {
-                each(next.wrapping_sub(1), first);
-            }
-            next = self.leaf.last(slot).wrapping_add(1);
+    /// Returns the marks of the entry at the place.
+    #[inline]
+    pub(crate) fn marks(&self) -> Marks {
+        let slot = either!(self, |leaf| leaf.nth(self.place, 0).map(|it| leaf.slot(it)));
+        match slot.filter(|_| self.is_marked()) {
+            Some(slot) => self.leaf.marks_of(self.dense().is_some(), slot),
+            None => Marks::NONE,
         }
     }
-}
 
-impl<E: Env, const BACK: bool> Iterator for Entries<'_, E, BACK> {
-    type Item = RawEntry;
-
+    /// Moves to the first entry with `mark` from the place on, or to the last before it, and returns it.
     #[inline(always)]
-    fn next(&mut self) -> Option<RawEntry> {
-        self.slots.next().map(|slot| self.leaf.entry(slot))
-    }
-}
-
-impl<E: Env, const BACK: bool> Stream<'_, E, BACK> {
-    /// Whether every entry has been taken.
-    #[inline(always)]
-    pub(crate) fn is_done(&self) -> bool {
-        self.entries.slots.is_empty()
+    pub(crate) fn seek_marked<const BACK: bool>(&mut self, mark: Mark) -> Option<RawEntry> {
+        let marked = self.leaf.mark_bits(self.dense().is_some(), mark);
+        either!(self, |leaf| {
+            self.place = leaf.nearest::<BACK>(self.place, marked)?;
+            Some(leaf.entry(self.place))
+        })
     }
 
-    /// Returns the next entry, if there is one and the leaf has not changed.
-    #[inline(always)]
-    pub(crate) fn next(&mut self) -> Option<RawEntry> {
-        let entry = self.entries.next()?;
-        self.entries.leaf.is_still(self.version).then_some(entry)
+    /// Returns the entries from the place on that begin at `last` or before.
+    #[inline]
+    pub(crate) fn select(&self, last: u64) -> Selection {
+        Selection(either!(self, |leaf| leaf.slots_until(self.place, last)))
     }
 }

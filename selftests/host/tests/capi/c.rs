@@ -81,6 +81,16 @@ extern "C" {
     ) -> i32;
     pub fn mas_nomem(mas: Mas, gfp: u32) -> bool;
     pub fn mas_destroy(mas: Mas);
+
+    pub fn mtree_set_mark(mt: Mt, index: u64, mark: u32) -> bool;
+    pub fn mtree_clear_mark(mt: Mt, index: u64, mark: u32) -> bool;
+    pub fn mtree_get_mark(mt: Mt, index: u64, mark: u32) -> bool;
+    pub fn mtree_marked(mt: Mt, mark: u32) -> bool;
+    pub fn mas_set_mark(mas: Mas, mark: u32) -> bool;
+    pub fn mas_clear_mark(mas: Mas, mark: u32) -> bool;
+    pub fn mas_copy_marks(mas: Mas, max: u64, from: u32, to: u32);
+    pub fn mas_find_marked(mas: Mas, max: u64, mark: u32) -> u64;
+    pub fn mas_find_marked_rev(mas: Mas, min: u64, mark: u32) -> u64;
 }
 
 /// Owns a `struct maple_tree` that keeps its gaps and allows readers.

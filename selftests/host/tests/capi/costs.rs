@@ -76,6 +76,19 @@ fn reads(tree: &Tree, (at, end): (u64, u64), rng: &mut Rng, worst: &mut Worst) {
                 }
             }
         }
+        worst.call("mtree_set_mark", || mtree_set_mark(mt, at, 0));
+        worst.call("mtree_get_mark", || mtree_get_mark(mt, at, 0));
+        worst.call("mtree_marked", || mtree_marked(mt, 1));
+        worst.call("mas_find_marked", || {
+            mas_find_marked(&mut tree.state(0, 0), end, 0)
+        });
+        worst.call("mas_find_marked_rev", || {
+            mas_find_marked_rev(&mut tree.state(end, end), 0, 0)
+        });
+        worst.call("mas_copy_marks", || {
+            mas_copy_marks(&mut tree.state(0, 0), end, 0, 0)
+        });
+        worst.call("mtree_clear_mark", || mtree_clear_mark(mt, at, 0));
         worst.call("mas_empty_area", || {
             mas_empty_area(&mut tree.state(0, 0), at, end, size)
         });

@@ -15,6 +15,7 @@ mod tree;
 
 mod c;
 mod costs;
+mod marks;
 mod races;
 mod stand_in;
 

@@ -2,7 +2,7 @@
 
 //! No call reads more than a logarithm of the tree, whatever was done to the tree before.
 
-use maple_rs::tree::{Builder, Reservation, Tree};
+use maple_rs::tree::{Builder, Mark, Reservation, Tree};
 use maple_selftests::{
     costs::{assert_bounded, runs, Worst},
     model::{Rng, Source},
@@ -70,8 +70,49 @@ fn drained_then_told(entries: u64) -> Subject {
     tree.keeping_gaps()
 }
 
-const SHAPES: [fn(u64) -> Subject; 6] =
-    [built, copied, searched, churned, drained, drained_then_told];
+/// Dense leaves, with a hole after each and a mark on the first and the last entry.
+fn dense(entries: u64) -> Subject {
+    let mut builder = Builder::keeping_gaps(());
+    let index = |i| STRIDE * 42 * (i / 42) + i % 42;
+    (0..entries).for_each(|i| builder.push(index(i)..=index(i), i).unwrap());
+    let mut tree = builder.finish();
+    assert!(tree.write().is_dense(0));
+    for i in [0, entries - 1] {
+        assert!(tree.write().set_mark(index(i), Mark::One));
+    }
+    tree
+}
+
+const SHAPES: [fn(u64) -> Subject; 7] = [
+    built,
+    copied,
+    searched,
+    churned,
+    drained,
+    drained_then_told,
+    dense,
+];
+
+fn marks(tree: &mut Subject, at: u64, worst: &mut Worst) {
+    let at = tree.view().first(at..).map_or(at, |entry| entry.first);
+    let mut writer = tree.write();
+    worst.call("set_mark", || writer.set_mark(at, Mark::Zero));
+    worst.call("copy_marks", || {
+        writer.copy_marks(.., Mark::Zero, Mark::Two)
+    });
+    let view = writer.view();
+    worst.call("is_marked", || view.is_marked(at, Mark::Zero));
+    worst.call("any_marked", || view.any_marked(Mark::One));
+    for mark in [Mark::Zero, Mark::One] {
+        worst.call("first_marked", || view.first_marked(1.., mark));
+        worst.call("last_marked", || view.last_marked(..at, mark));
+        let mut entries = view.iter_marked(.., mark);
+        (0..3).for_each(|_| _ = worst.call("iter_marked", || entries.next()));
+    }
+    for mark in [Mark::Zero, Mark::Two] {
+        worst.call("clear_mark", || writer.clear_mark(at, mark));
+    }
+}
 
 fn reads(tree: &mut Subject, at: u64, worst: &mut Worst) {
     let view = tree.view();
@@ -188,6 +229,9 @@ fn no_call_of_the_tree_costs_more_than_a_logarithm() {
                     };
                     searches(&mut tree.write(), (at, end), rng, worst);
                     reads(&mut tree, at, worst);
+                    if step % 4 == 0 {
+                        marks(&mut tree, at, worst);
+                    }
                     if step >= 16 {
                         write(&mut tree.write(), (at, end), rng, worst);
                     }

@@ -2,11 +2,11 @@
 
 //! A reader after every store of a writer, and a writer after any load of a reader.
 
-use maple_rs::tree::{Cursor, Env, Tree, View};
+use maple_rs::tree::{Cursor, Env, Mark, Tree, View};
 use maple_selftests::{
     model::{Habit, Item, Op, Rng, Sample, Source, Stretch},
     probe::{self, counted, failing, Fail, Probe},
-    run::{check_scan, keyed, operate, seeds, Plain},
+    run::{check_scan, keyed, operate, seeds, Judge, Plain},
     token::Token,
     watched::{interrupted, Access, Watched},
 };
@@ -25,6 +25,15 @@ fn snapshot<E: Env>(view: View<'_, Token, E>) -> Vec<Item> {
         assert_eq!(view.load(item.1).map(Token::item), Some(item));
     }
     items
+}
+
+/// Returns the entries with each mark, by their numbers.
+fn marked<E: Env>(view: View<'_, Token, E>) -> [Vec<Item>; 3] {
+    Mark::ALL.map(|mark| {
+        let items: Vec<_> = view.iter_marked(.., mark).map(Token::item).collect();
+        assert!(items.iter().all(|item| view.is_marked(item.0, mark)));
+        items
+    })
 }
 
 /// What a cursor finds on both sides of it.
@@ -47,6 +56,7 @@ fn aim(op: Op) -> Option<u64> {
     match op {
         Op::Insert(at, _) | Op::Set(at, ..) | Op::Prepare(at, ..) | Op::Drain(at, _) => Some(at),
         Op::Replace(at) | Op::Erase(at) | Op::Cyclic(at, _) | Op::Graft(at, ..) => Some(at),
+        Op::Mark(at, ..) | Op::CopyMarks(at, ..) => Some(at),
         _ => None,
     }
 }
@@ -77,7 +87,10 @@ fn read_after_every_store<const FANOUT: usize>(rng: &mut Rng, target: usize) {
             let (mut states, mut nearby) = (vec![old.items().to_vec()], Vec::new());
             // A drain without memory empties one leaf after another.
             let starved = rng.one_in(4) && !matches!(op, Op::Drain(..)) && !old.is_full();
+            let mut marks = vec![marked(view)];
             let reader = || {
+                marks.push(marked(view));
+                marks.dedup();
                 let (state, counts) = counted(|| snapshot(view));
                 assert_eq!(counts.retries, 0, "a new reader has no reason to retry");
                 states.push(state);
@@ -93,6 +106,12 @@ fn read_after_every_store<const FANOUT: usize>(rng: &mut Rng, target: usize) {
             let mut expected = vec![old.items(), judge.model.items()];
             expected.dedup();
             assert_eq!(states, expected);
+            // Copying marks goes leaf by leaf. The marks of a lone entry at index 0 are a word apart.
+            marks.push(marked(view));
+            marks.dedup();
+            let is_lone = |model: &Plain| matches!(model.items(), [(0, 0, _)]);
+            let is_atomic = !matches!(op, Op::CopyMarks(..)) && !is_lone(&judge.model);
+            assert!(marks.len() <= 2 || !is_atomic, "{marks:?}");
             let (before, after) = (
                 expected_neighbours(&old, on),
                 expected_neighbours(&judge.model, on),
@@ -115,6 +134,23 @@ fn a_reader_after_every_store_sees_the_old_state_and_then_the_new() {
     seeds(2, |rng| read_after_every_store::<15>(rng, 60));
 }
 
+/// The range had the mark at some moment, and the value at some moment.
+fn check_marked_scan(found: &[Item], (min, max): (u64, u64), marked: &[Plain], whole: &[Plain]) {
+    assert!(found.is_sorted_by(|a, b| a.1 < b.0));
+    for &(first, last, value) in found {
+        assert!(marked
+            .iter()
+            .any(|state| state.load(first).is_some_and(|it| it.1 >= last)));
+        assert!(whole
+            .iter()
+            .any(|state| state.load(first).is_some_and(|it| it.2 == value)));
+    }
+    for item in marked[0].touching(min, max) {
+        let stable = marked.iter().all(|state| state.load(item.0) == Some(*item));
+        assert!(!stable || found.contains(item), "{item:?} is missed");
+    }
+}
+
 fn write_inside_reads<const FANOUT: usize>(rng: &mut Rng, target: usize) -> u64 {
     let mut tree = Tree::<Token, Probe<FANOUT, Watched>>::with_readers();
     let mut keyed = keyed(&mut tree);
@@ -134,14 +170,26 @@ fn write_inside_reads<const FANOUT: usize>(rng: &mut Rng, target: usize) -> u64 
                 index.saturating_add(rng.below(60)),
             );
             let (kind, mut writes) = (rng.below(5), rng.pick([1, 2, 3, 8]));
+            let mark = Some(rng.pick(Mark::ALL)).filter(|_| kind >= 2 && rng.one_in(4));
+            // What a search for a mark may see is the tree without the other entries.
+            let visible = |judge: &Judge| {
+                let mut model = judge.model.clone();
+                for &(first, last, _) in judge.model.items() {
+                    if mark.is_some_and(|mark| !judge.has_mark(first, mark)) {
+                        model.set(first, last, None);
+                    }
+                }
+                model
+            };
             let mut loads = rng.below(if kind < 2 { 40 } else { 120 });
             let mut habit = Habit::choose(rng, judge.model.items().len(), target);
-            let mut states = vec![judge.model.clone()];
+            let (mut states, mut whole) = (vec![visible(judge)], vec![judge.model.clone()]);
             let mut next = op;
             let write = || {
                 while loads == 0 && writes > 0 {
                     judge.apply(next, writer, ()).unwrap();
-                    states.push(judge.model.clone());
+                    states.push(visible(judge));
+                    whole.push(judge.model.clone());
                     // Writes at one spot reuse the slots that the reader is looking at.
                     let near = index.saturating_add(rng.below(4));
                     let far = habit.next(rng, judge.model.items());
@@ -160,7 +208,10 @@ fn write_inside_reads<const FANOUT: usize>(rng: &mut Rng, target: usize) -> u64 
             let guard = probe::pin();
             let view = tree.read(&guard).unwrap();
             let (mut loaded, mut span, mut found) = (None, None, Vec::new());
-            let mut entries = view.iter(window.0..=window.1).map(Token::item);
+            let entries = mark.map_or(view.iter(window.0..=window.1), |mark| {
+                view.iter_marked(window.0..=window.1, mark)
+            });
+            let mut entries = entries.map(Token::item);
             let ((), counts) = counted(|| {
                 interrupted(Access::Load, write, || match kind {
                     0 => loaded = Some(view.load(index).map(Token::item)),
@@ -191,6 +242,8 @@ fn write_inside_reads<const FANOUT: usize>(rng: &mut Rng, target: usize) -> u64 
                     states.iter().any(|state| state.load(index) == loaded),
                     "{loaded:?} at {index}"
                 );
+            } else if mark.is_some() {
+                check_marked_scan(&found, window, &states, &whole);
             } else {
                 check_scan(&found, window, &states);
             }

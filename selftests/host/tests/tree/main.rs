@@ -3,6 +3,7 @@
 //! The tree's tests on the host. They are one program, so that the tree is compiled once.
 
 mod costs;
+mod dense;
 mod gaps;
 mod interface;
 mod interrupts;

@@ -2,11 +2,11 @@
 
 //! What the tree allocates, and what it does when it cannot.
 
-use maple_rs::tree::{Builder, Error, Reservation, Tree};
+use maple_rs::tree::{Builder, Error, Reservation, Tree, Writer};
 use maple_selftests::{
     model::{Fill, Habit, Op, Outcome, Rng, Sample, Source},
     probe::{self, counted, failing, Fail, Probe},
-    run::{apply, assert_agrees, assert_nothing_left, keyed, operate, seeds},
+    run::{apply, assert_agrees, assert_nothing_left, keyed, operate, seeds, Judge},
     token::Token,
 };
 
@@ -103,7 +103,7 @@ fn preallocate<const FANOUT: usize>(rng: &mut Rng, target: usize) {
             assert_eq!(counts.nodes, prepared.nodes() as u64);
             failing(Fail::From(0), || prepared.commit(drop));
             assert_eq!(writer.take_reservation().nodes(), 0, "a node too many");
-            judge.model.set(first, last, value);
+            judge.set(first, last, value);
             assert_agrees(judge, writer);
         },
     );
@@ -173,6 +173,82 @@ fn a_reservation_stays_good_while_the_tree_changes() {
             assert_agrees(&judge, &writer);
         }
     });
+}
+
+fn never_allocate<const FANOUT: usize>(rng: &mut Rng, target: usize) {
+    let mut tree = Tree::<Token, Probe<FANOUT>>::with_readers();
+    let step = |op, judge: &mut Judge, writer: &mut Writer<'_, _, _>, _: &mut Rng| {
+        if let Op::Graft(..) | Op::Duplicate | Op::Rebuild(_) = op {
+            return;
+        }
+        let entries = judge.model.items().len() + judge.model.room();
+        let mut nodes = writer.take_reservation();
+        let one = Reservation::<Probe<FANOUT>>::nodes_for(1, entries);
+        nodes.top_up(one, ()).unwrap();
+        writer.supply(nodes);
+        writer.never_allocate();
+        let (outcome, counts) = counted(|| judge.apply(op, writer, ()).unwrap());
+        assert_eq!((outcome, counts.nodes), (Outcome::Done, 0));
+        assert_agrees(judge, writer);
+    };
+    operate(rng, &mut keyed(&mut tree), target, 10 * target, step);
+}
+
+#[test]
+fn a_writer_that_never_allocates_does_each_write_with_one_stores_nodes() {
+    seeds(10, |rng| never_allocate::<4>(rng, 80));
+    seeds(3, |rng| never_allocate::<15>(rng, 300));
+}
+
+#[test]
+fn a_writer_that_never_allocates_merges_from_its_reservation_or_not_at_all() {
+    let leaves_left = |stores| {
+        let (mut tree, mut writer_nodes) = (spaced(1400), Reservation::new());
+        for i in (0..1400).filter(|i| i % 14 != 0) {
+            let nodes = Reservation::<Probe>::nodes_for(stores, 1400);
+            writer_nodes.top_up(nodes, ()).unwrap();
+            let mut writer = tree.write();
+            writer.never_allocate();
+            writer.supply(writer_nodes);
+            let clear = || {
+                writer
+                    .prepare_clear(10 * i..10 * i + 5, ())
+                    .unwrap()
+                    .commit(drop)
+            };
+            assert_eq!(counted(clear).1.nodes, 0);
+            writer_nodes = writer.take_reservation();
+        }
+        tree.write().validate().unwrap().leaves
+    };
+    assert_eq!(leaves_left(0), 100);
+    assert!(leaves_left(1) <= 20);
+
+    let mut tree = spaced(14);
+    let mut writer = tree.write();
+    writer.never_allocate();
+    assert_eq!(
+        writer.insert(7..8, 1, ()).unwrap_err().error,
+        Error::NoMemory
+    );
+    assert_eq!(
+        writer.prepare_store(7..8, 1, ()).err().unwrap().error,
+        Error::NoMemory
+    );
+}
+
+#[test]
+fn a_reservation_for_a_known_size_is_small_and_serves_a_builder() {
+    let nodes = [2, 10, 1000, 65_000, 1_000_000].map(|n| Reservation::<Probe>::nodes_for(1, n));
+    assert_eq!(nodes, [6, 9, 15, 21, 27]);
+    for entries in [1, 14, 15, 210, 211, 3200] {
+        let mut builder = Builder::<u64, Probe>::new(());
+        let count = Reservation::<Probe>::nodes_to_build(entries as usize);
+        builder.supply(Reservation::of_nodes(count, ()).unwrap());
+        let push = || (0..entries).for_each(|i| builder.push(2 * i..2 * i + 2, i).unwrap());
+        assert_eq!(counted(push).1.nodes, 0);
+        assert_eq!(builder.take_reservation().nodes(), 0);
+    }
 }
 
 #[test]
@@ -251,12 +327,15 @@ fn nodes_stay_well_filled() {
     };
     let (mut rising, mut falling) = (Tree::new(), Tree::new());
     for i in 0..5000 {
-        rising.write().insert(i..=i, i, ()).unwrap();
-        falling.write().insert(!i..=!i, i, ()).unwrap();
+        rising.write().insert(2 * i..=2 * i + 1, i, ()).unwrap();
+        falling
+            .write()
+            .insert(!(2 * i + 1)..=!(2 * i), i, ())
+            .unwrap();
     }
     assert!(per_node(&mut rising) >= 10 && per_node(&mut falling) >= 10);
     for i in (0..5000).filter(|i| i % 16 != 0) {
-        rising.write().erase(i).unwrap();
+        rising.write().erase(2 * i).unwrap();
     }
     assert!(per_node(&mut rising) >= 4);
 }

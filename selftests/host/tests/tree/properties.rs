@@ -2,7 +2,11 @@
 
 //! Random operations against the plain model, with the tree validated after each.
 
-use maple_selftests::run::{against_model, seeds};
+use maple_rs::tree::{Mark, Tree};
+use maple_selftests::{
+    probe::Probe,
+    run::{against_model, keyed, operate, seeds},
+};
 
 #[test]
 fn tiny_trees_agree_with_the_model() {
@@ -20,6 +24,34 @@ fn deep_trees_agree_with_the_model() {
 fn trees_of_the_real_fan_out_agree_with_the_model() {
     seeds(20, |rng| against_model::<15>(rng, 40, 1500, 0));
     seeds(3, |rng| against_model::<15>(rng, 500, 6000, 0));
+}
+
+/// Else the runs above would say nothing of those.
+#[test]
+fn the_runs_reach_dense_leaves_with_marks() {
+    fn steps_with_one<const FANOUT: usize>(target: usize) -> usize {
+        let mut count = 0;
+        seeds(4, |rng| {
+            let mut tree = Tree::<_, Probe<FANOUT>>::new();
+            operate(
+                rng,
+                &mut keyed(&mut tree),
+                target,
+                3000,
+                |op, judge, writer, _| {
+                    judge.apply(op, writer, ()).unwrap();
+                    let mut marked = writer.view().iter_marked(.., Mark::Zero);
+                    count += usize::from(marked.any(|entry| writer.is_dense(entry.first)));
+                },
+            );
+        });
+        count
+    }
+    let counts = [steps_with_one::<4>(30), steps_with_one::<15>(300)];
+    assert!(
+        counts.iter().all(|&count| count > 600),
+        "{counts:?} of 12,000"
+    );
 }
 
 /// Without memory nothing is merged, so these trees get empty leaves and holes across leaves.
