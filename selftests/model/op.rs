@@ -5,6 +5,9 @@
 use super::{Item, Source};
 use maple_rs::tree::Mark;
 
+/// A graft whose seed is a multiple of this has only single indices.
+pub(super) const SINGLES: u64 = 3;
+
 /// One call, with its arguments. A pair of numbers is a range or a window, and may be reversed.
 #[derive(Clone, Copy, Debug)]
 pub enum Op {
@@ -104,11 +107,17 @@ impl Habit {
                 false => source.below(reach.min(8) * target as u64),
             },
             singles,
-            marking: source.pick([0, 0, 0, 0, 1, 4]),
+            marking: source.pick([0, 0, singles.into(), 2 * u64::from(singles), 1, 4]),
         }
     }
 
     fn index(&self, source: &mut impl Source, items: &[Item]) -> u64 {
+        if self.singles && source.one_in(2) {
+            return self
+                .previous
+                .wrapping_add(source.below(41))
+                .wrapping_sub(20);
+        }
         match source.below(16) {
             0 => source.pick([0, 0, 1, u64::MAX - 1, u64::MAX, u64::MAX]),
             1 | 2 => u64::MAX - source.below(self.reach),
@@ -193,7 +202,11 @@ impl Habit {
         }
         let wide = if self.growth > 90 { 200 } else { 6 };
         let (first, last) = self.range(source, items, index, wide);
-        if source.one_in(24) {
+        if self.singles && self.growth > 50 && source.one_in(12) {
+            let most = source.pick([5, 16, 30, 60]);
+            let last = first.saturating_add(2 * most);
+            Op::Graft(first, last, most, SINGLES * source.below(1 << 16))
+        } else if source.one_in(24) {
             let most = match source.below(100) < self.growth {
                 true => source.pick([1, 2, 2, 3, 3, 5, 9, 40]),
                 false => source.below(3),
