@@ -61,6 +61,12 @@ impl State<'_> {
         let result = self.with_memory(gfp, |mas, flags| {
             // SAFETY: The caller vouches for `next`, and attempts are made under the lock.
             let from = min.max(unsafe { *next });
+            // Mostly the next index is free, which takes less to see than a search.
+            let root = mas.root();
+            if from <= max && mas.walker().first(root, from, from).is_none() {
+                (mas.index, mas.last) = (from, from);
+                return mas.store(entry, flags).map(|()| (from, false));
+            }
             let wrapped = match mas.find_gap::<false>(from, max, 1) {
                 Err(_) if from > min => {
                     mas.reset(Status::Start);

@@ -11,7 +11,7 @@ use crate::tree::raw::{Access, Bare, Editor, Loader, Marks, Pool, Reclaim, Unroo
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use kernel::bindings::{self, gfp_t};
 use kernel::error::{code::*, Error, Result};
-use kernel::{ffi::c_int, sync::rcu, types::ScopeGuard};
+use kernel::{alloc::flags::GFP_NOWAIT, ffi::c_int, sync::rcu, types::ScopeGuard};
 
 /// Returns `xa_mk_internal()`.
 const fn internal(value: u64) -> Pointer {
@@ -105,7 +105,7 @@ extern "C" fn mtree_store_range(
     entry: Pointer,
     gfp: gfp_t,
 ) -> c_int {
-    let store = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.store(entry, flags));
+    let store = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.write(entry, flags));
     errno(admit(entry, ZERO).and_then(|()| locked(mt, first, last, store)))
 }
 
@@ -134,7 +134,16 @@ extern "C" fn mtree_insert(mt: &MapleTree, index: u64, entry: Pointer, gfp: gfp_
 #[export_name = symbol!(mtree_erase)]
 extern "C" fn mtree_erase(mt: &MapleTree, index: u64) -> Pointer {
     lockdep::may_sleep();
-    locked(mt, index, index, |mas| mas.erase())
+    locked(mt, index, index, |mas| {
+        let root = mas.root();
+        let entry = mas.walker().first(root, index, index);
+        entry.map_or(NULL, |entry| {
+            (mas.index, mas.last) = (entry.first, entry.last);
+            // An entry lies in one leaf, and clearing it whole adds nothing there.
+            let _ = mas.write(NULL, GFP_NOWAIT);
+            entry.value
+        })
+    })
 }
 
 /// Refuses to allocate in a tree that was not made for it, or for a reserved entry.

@@ -44,10 +44,20 @@ impl<'a> State<'a> {
         }
     }
 
-    /// Stores `entry` in the state's range. Nodes that the pool lacks are allocated with `flags`,
-    /// which do not sleep. A store of null leaves the state on the whole hole.
-    #[inline(never)]
+    /// As [`State::write`], and a store of null leaves the state on the whole hole.
+    #[inline(always)]
     pub(super) fn store(&mut self, entry: Pointer, flags: Flags) -> Result {
+        self.write(entry, flags)?;
+        if entry == NULL && self.status == Status::Active {
+            self.seek();
+        }
+        Ok(())
+    }
+
+    /// Stores `entry` in the state's range. Nodes that the pool lacks are allocated with `flags`,
+    /// which do not sleep.
+    #[inline(never)]
+    pub(super) fn write(&mut self, entry: Pointer, flags: Flags) -> Result {
         let (first, last, root) = (self.index, self.last, self.root());
         if first > last {
             return Err(self.fail(EINVAL));
@@ -60,8 +70,6 @@ impl<'a> State<'a> {
         }
         if !has_nodes(before) || root.word() != before {
             self.settle(before, entry);
-        } else if entry == NULL {
-            self.seek();
         }
         Ok(())
     }
@@ -75,10 +83,10 @@ impl<'a> State<'a> {
             (false, false) => self.status = Status::Nowhere,
             (_, keeps_nodes) => {
                 self.tree.note_height();
-                if entry == NULL {
-                    self.seek();
-                }
                 if !keeps_nodes {
+                    if entry == NULL {
+                        self.seek();
+                    }
                     self.status = Status::Start;
                 }
             }

@@ -124,7 +124,13 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         flags: E::Flags,
     ) -> Result<u64, Refused<T>> {
         let index = ends(window).and_then(|(min, max)| {
-            let onward = self.gap(1, min.max(*next)..=max, 1);
+            let from = min.max(*next);
+            self.keep_gaps();
+            // Mostly the next index is free, which takes less to see than a search.
+            if from <= max && self.meet(from, from).is_none() {
+                return Ok(from);
+            }
+            let onward = self.gap(1, from..=max, 1);
             onward.or_else(|_| self.gap(1, min..=max, 1))
         });
         // SAFETY: The search has just found it free.

@@ -186,6 +186,12 @@ impl Habit {
         }
     }
 
+    /// An operation that gives an empty tree about `target` single indices, in dense leaves.
+    pub fn dense_start(source: &mut impl Source, target: usize) -> Op {
+        let most = target as u64;
+        Op::Graft(0, 4 * most, most, SINGLES * source.below(1 << 16))
+    }
+
     /// The next operation on a tree that holds `items`.
     pub fn next(&mut self, source: &mut impl Source, items: &[Item]) -> Op {
         let index = match self.stride {

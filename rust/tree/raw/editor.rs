@@ -74,7 +74,7 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
             match self.0.walker.locate(self.0.root, edit.first) {
                 Err(old) => self.write_bare(old, edit, values)?,
                 Ok(_) => {
-                    if !self.write_in_leaf(edit, values) {
+                    if !self.write_in_leaf(edit, values) && !self.write_one_index(edit, values) {
                         Editor(self.0.lend()).write_slowly(edit, values)?;
                     }
                 }
@@ -261,6 +261,38 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         Ok(())
     }
 
+    /// As [`Editor::write_in_leaf`], for one index of a dense leaf. That much is known to its copy of
+    /// the code, which then folds to little.
+    ///
+    /// # Safety
+    ///
+    /// The same.
+    #[inline(always)]
+    unsafe fn write_one_index<C: Content>(
+        &mut self,
+        edit: Entry<C>,
+        values: &mut impl Values,
+    ) -> bool {
+        #[inline(never)]
+        unsafe fn write<'a, E: Env, T: Trail<'a, E>, S: Spacing>(
+            mut editor: Editor<'a, '_, E, T, S>,
+            (index, value): (u64, impl Content),
+            values: &mut impl Values,
+        ) -> bool {
+            let is_open = |place: &Place<'a, E>| place.at.is_dense() && !place.at.is_empty();
+            editor.0.walker.place.filter(is_open).is_some_and(
+                #[inline(always)]
+                // SAFETY: The caller vouches for the words, and the place is the walker's.
+                |place| unsafe { editor.write_at(place, Entry::new(index, index, value), values) },
+            )
+        }
+
+        edit.first == edit.last
+            && self.0.walker.place.is_some_and(|place| place.at.is_dense())
+            // SAFETY: The caller vouches for the words.
+            && unsafe { write(Editor(self.0.lend()), (edit.first, edit.value), values) }
+    }
+
     /// As [`Editor::write_in_leaf`], and declines no leaf.
     ///
     /// # Safety
@@ -272,9 +304,21 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         edit: Entry<impl Content>,
         values: &mut impl Values,
     ) -> bool {
-        let Some(place) = self.0.walker.place.filter(|place| edit.last <= place.max) else {
-            return false;
-        };
+        let place = self.0.walker.place.filter(|place| edit.last <= place.max);
+        // SAFETY: The caller vouches for the words, and the place is the walker's.
+        place.is_some_and(|place| unsafe { self.write_at(place, edit, values) })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Editor::write_in_leaf`]. `place` is the walker's, and covers the edit.
+    #[inline(always)]
+    unsafe fn write_at(
+        &mut self,
+        place: Place<'a, E>,
+        edit: Entry<impl Content>,
+        values: &mut impl Values,
+    ) -> bool {
         // SAFETY: The caller vouches for the words, and the cut is the walker's.
         unsafe {
             let swap = |word| place.at.swap(edit.map(|_| word), Licence::new());

@@ -5,19 +5,20 @@
 #![forbid(unsafe_code)]
 
 use super::inner::{Child, Children, InnerDraft, Link, Misfit};
-use super::leaf::{Cuts, LeafDraft};
+use super::leaf::{Cuts, Entries, LeafDraft, Shape};
+use super::mark::Marks;
 use super::meter::{Meter, Side, Spacing};
 use super::node::Blank;
 use super::pool::Pool;
 use super::shares::Shares;
 use super::stack::Stack;
-use crate::tree::Env;
+use super::RawEntry;
+use crate::tree::{Entry, Env};
+use core::convert::Infallible;
 
 /// The open leaf.
 pub(super) struct Leaves<'a, E: Env, S> {
     pub(super) draft: LeafDraft<'a, E>,
-    /// The leaves after it.
-    cuts: Cuts,
     min: u64,
     /// The end of the entry before the open leaf, if the tree keeps its gaps.
     previous: Option<Side>,
@@ -35,18 +36,15 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
     #[inline(always)]
     pub(super) fn new(
         (min, previous): (u64, Option<Side>),
-        mut cuts: Cuts,
+        (blank, shape): (Blank<E>, Shape),
         meter: Meter<S>,
-        pool: &mut Pool<E>,
-    ) -> Result<Self, Misfit> {
-        let shape = cuts.next(0).ok_or(Misfit)?;
-        Ok(Self {
-            draft: LeafDraft::new(pool.take().ok_or(Misfit)?, shape),
-            cuts,
+    ) -> Self {
+        Self {
+            draft: LeafDraft::new(blank, shape),
             min,
             previous,
             meter,
-        })
+        }
     }
 
     /// Gives the full leaf to its parent, and begins the next in `next`, for an entry that begins at
@@ -54,11 +52,11 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn turn(
         &mut self,
-        (next, first): (Blank<E>, u64),
+        (next, shape): (Blank<E>, Shape),
+        first: u64,
         above: &mut Levels<'a, E, S>,
         pool: &mut Pool<E>,
     ) -> Result<(), Misfit> {
-        let shape = self.cuts.next(self.draft.len()).ok_or(Misfit)?;
         let max = self.draft.end(first);
         let full = core::mem::replace(&mut self.draft, LeafDraft::new(next, shape));
         let child = Self::finish(full, (self.min, max), self.previous, self.meter);
@@ -85,6 +83,57 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
         let (summary, duties) = meter.leaf(draft.entries(), bounds, || previous);
         let (leaf, marks) = draft.seal(duties);
         Child::leaf(leaf, bounds.1, summary.marked(marks))
+    }
+}
+
+/// The leaves of a splice, which follow its plan and take their nodes from its pool.
+pub(super) struct Filling<'a, 'b, E: Env, S> {
+    pub(super) leaves: Leaves<'a, E, S>,
+    pub(super) cuts: &'b mut Cuts,
+    pub(super) above: &'b mut Levels<'a, E, S>,
+    pub(super) pool: &'b mut Pool<E>,
+}
+
+impl<'a, E: Env, S: Spacing> Filling<'a, '_, E, S> {
+    #[inline(always)]
+    pub(super) fn push(&mut self, entry: RawEntry, marks: Marks) -> Result<(), Misfit> {
+        if !self.leaves.draft.has_room() {
+            self.make_room(entry.first, entry.last)?;
+        }
+        self.leaves.draft.push(entry, marks);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(super) fn copy(&mut self, [a, b]: &[Option<Entries<'a, E>>; 2]) -> Result<(), Misfit> {
+        a.map_or(Ok(()), |entries| self.copy_part(entries))?;
+        b.map_or(Ok(()), |entries| self.copy_part(entries))
+    }
+
+    #[inline(never)]
+    fn copy_part(&mut self, mut entries: Entries<'a, E>) -> Result<(), Misfit> {
+        while !entries.is_empty() {
+            if !self.leaves.draft.has_room() {
+                let next = entries.peek().ok_or(Misfit)?;
+                self.make_room(next.first, next.last)?;
+            }
+            let draft = &mut self.leaves.draft;
+            let Ok(()) = draft.extend::<Infallible>(&mut entries, |entry| Ok(entry.value));
+        }
+        Ok(())
+    }
+
+    /// Makes the open leaf one that takes an entry of `first..=last`.
+    #[inline(never)]
+    fn make_room(&mut self, first: u64, last: u64) -> Result<(), Misfit> {
+        let (leaves, entry) = (&mut self.leaves, Entry::new(first, last, 0));
+        if leaves.draft.admit(entry) {
+            return Ok(());
+        }
+        let shape = self.cuts.next::<E>(leaves.draft.len()).ok_or(Misfit)?;
+        let next = (self.pool.take().ok_or(Misfit)?, shape);
+        leaves.turn(next, first, self.above, self.pool)?;
+        leaves.draft.admit(entry).then_some(()).ok_or(Misfit)
     }
 }
 

@@ -3,7 +3,7 @@
 //! Giving back the nodes that have left a tree, and the values in them.
 
 use super::content::Values;
-use super::inner::{Inner, Link};
+use super::inner::{Children, Inner, Link};
 use super::root::{Root, Top, Unrooted};
 use super::visit::Visit;
 use crate::tree::{Deferred, Env, Node};
@@ -41,11 +41,21 @@ pub(super) unsafe fn retire_all<E: Env>(
 ) {
     let all = (0, u64::MAX);
     // SAFETY: The caller vouches for every node and entry.
-    unsafe { retire(top, |_| all, all, Some(all), reclaim, values) }
+    unsafe {
+        retire(
+            top,
+            |inner, _| inner.children(),
+            all,
+            Some(all),
+            reclaim,
+            values,
+        )
+    }
 }
 
-/// Frees `top` and, at each depth below it, the nodes inside the range that `replaced` gives.
-/// `leaves` is that range for the leaves, whose entries inside `removed` go to `values`.
+/// Frees `top` and, below each inner node that it frees, the children that `replaced` gives for it
+/// and its depth. The leaves among them cover `low..=high`, and their entries inside `removed` go to
+/// `values`.
 ///
 /// # Safety
 ///
@@ -55,7 +65,7 @@ pub(super) unsafe fn retire_all<E: Env>(
 #[inline(always)]
 pub(super) unsafe fn retire<'a, E: Env, V: Values>(
     top: Link<'a, E>,
-    replaced: impl Fn(usize) -> (u64, u64),
+    replaced: impl Fn(Inner<'a, E>, usize) -> Children<'a, E>,
     (low, high): (u64, u64),
     removed: Option<(u64, u64)>,
     reclaim: Reclaim,

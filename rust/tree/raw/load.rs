@@ -6,7 +6,7 @@
 
 use super::fill::{Leaves, Levels};
 use super::inner::{Inner, Misfit};
-use super::leaf::{Cuts, Entries};
+use super::leaf::{Entries, Shape};
 use super::mark::Marks;
 use super::meter::{Meter, Spacing};
 use super::node::Blank;
@@ -67,7 +67,7 @@ impl<E: Env, S: Spacing> Loader<E, S> {
                 return Ok(());
             }
         }
-        self.make_room(&entry)?.draft.push(entry, Marks::NONE);
+        self.make_room(entry)?.draft.push(entry, Marks::NONE);
         Ok(())
     }
 
@@ -112,20 +112,25 @@ impl<E: Env, S: Spacing> Loader<E, S> {
 
     #[inline(never)]
     fn make_room_for(&mut self, next: Entries<'_, E>) -> Result<&mut Leaves<'static, E, S>, Error> {
-        self.make_room(&next.peek().ok_or(Misfit).map_err(refuse)?)
+        self.make_room(next.peek().ok_or(Misfit).map_err(refuse)?)
     }
 
     /// Returns a leaf that takes `entry`. If the open one does not, that is a new one.
     #[inline(always)]
-    fn make_room(&mut self, entry: &RawEntry) -> Result<&mut Leaves<'static, E, S>, Error> {
+    fn make_room(&mut self, entry: RawEntry) -> Result<&mut Leaves<'static, E, S>, Error> {
         let is_admitted = (self.leaves.as_mut()).is_some_and(|leaves| leaves.draft.admit(entry));
         match &mut self.leaves {
             _ if is_admitted => {}
             Some(leaves) if self.above.has_room() => {
                 let next = (self.pool.take().or_else(|| Blank::allocate(self.flags)))
                     .ok_or(Error::NoMemory)?;
-                (leaves.turn((next, entry.first), &mut self.above, &mut self.pool))
-                    .map_err(refuse)?;
+                (leaves.turn(
+                    (next, Shape::full::<E>()),
+                    entry.first,
+                    &mut self.above,
+                    &mut self.pool,
+                ))
+                .map_err(refuse)?;
             }
             _ => self.next_nodes(entry.first)?,
         }
@@ -144,12 +149,14 @@ impl<E: Env, S: Spacing> Loader<E, S> {
             let shares = Shares::full(Inner::<E>::CAPACITY);
             self.above.add(0, shares, pool).map_err(refuse)?;
         }
+        let next = (
+            pool.take().ok_or(Misfit).map_err(refuse)?,
+            Shape::full::<E>(),
+        );
         if let Some(leaves) = &mut self.leaves {
-            let next = pool.take().ok_or(Misfit).map_err(refuse)?;
-            return (leaves.turn((next, first), &mut self.above, pool)).map_err(refuse);
+            return (leaves.turn(next, first, &mut self.above, pool)).map_err(refuse);
         }
-        let leaves = Leaves::new((0, None), Cuts::endless::<E>(), self.meter, pool);
-        let leaves = self.leaves.insert(leaves.map_err(refuse)?);
+        let leaves = self.leaves.insert(Leaves::new((0, None), next, self.meter));
         if let Some(entry) = core::mem::replace(&mut self.bare, Bare::EMPTY).entry() {
             leaves.draft.push(entry, Marks::NONE);
         }

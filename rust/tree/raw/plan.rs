@@ -22,8 +22,8 @@ pub(super) trait Part<'a, E: Env>: Copy {
     /// A node with fewer items takes in a neighbour.
     const MINIMUM: u32;
 
-    /// Returns all items of a node of this kind.
-    fn of(link: Link<'a, E>) -> Option<Self>;
+    /// Returns all items of a node of this kind, and their number.
+    fn of(link: Link<'a, E>) -> Option<(Self, u32)>;
     fn items(&self) -> u32;
 }
 
@@ -32,9 +32,9 @@ impl<'a, E: Env> Part<'a, E> for Entries<'a, E> {
     const MINIMUM: u32 = Leaf::<E>::MINIMUM;
 
     #[inline(always)]
-    fn of(link: Link<'a, E>) -> Option<Self> {
+    fn of(link: Link<'a, E>) -> Option<(Self, u32)> {
         match link {
-            Link::Leaf(leaf) => Some(leaf.entries()),
+            Link::Leaf(leaf) => Some((leaf.entries(), leaf.len())),
             Link::Inner(_) => None,
         }
     }
@@ -50,9 +50,9 @@ impl<'a, E: Env> Part<'a, E> for Children<'a, E> {
     const MINIMUM: u32 = Inner::<E>::MINIMUM;
 
     #[inline(always)]
-    fn of(link: Link<'a, E>) -> Option<Self> {
+    fn of(link: Link<'a, E>) -> Option<(Self, u32)> {
         match link {
-            Link::Inner(inner) => Some(inner.children()),
+            Link::Inner(inner) => Some((inner.children(), inner.len())),
             Link::Leaf(_) => None,
         }
     }
@@ -74,6 +74,8 @@ pub(super) struct Run<P> {
     pub(super) min: u64,
     pub(super) max: u64,
     pub(super) len: u32,
+    /// How many of them are kept before the new items, and after them.
+    kept: [u32; 2],
     pub(super) shares: Shares,
 }
 
@@ -87,6 +89,7 @@ impl<P: Copy> Run<P> {
             min: 0,
             max: u64::MAX,
             len,
+            kept: [0; 2],
             shares: Shares::even(0, 1),
         }
     }
@@ -105,7 +108,8 @@ impl<P: Copy> Run<P> {
     {
         (self.ahead[1], self.behind[0]) = (Some(ahead), Some(behind));
         (self.min, self.max) = (min, max);
-        self.len = added + ahead.items().wrapping_add(behind.items());
+        self.kept = [ahead.items(), behind.items()];
+        self.len = added + self.kept[0].wrapping_add(self.kept[1]);
     }
 
     /// Takes in a neighbour if it `may` and that gives better nodes, and decides how they share the
@@ -137,18 +141,19 @@ impl<P: Copy> Run<P> {
             let whole = |edge: Edge<'a, E>| Some((edge, P::of(edge.child())?));
             let before = left.sibling::<true>().and_then(whole);
             let after = right.sibling::<false>().and_then(whole);
-            let len = |side: Option<(_, P)>| side.map_or(u32::MAX, |(_, part)| part.items());
-            // Sharing with the emptier neighbour in place of a split keeps nodes full.
+            let len = |side: Option<(_, (P, u32))>| side.map_or(u32::MAX, |(_, (_, len))| len);
+            // Sharing with the emptier neighbour in place of a split keeps nodes full. But two that are
+            // both full would be built again for the next item.
             let (extra, is_before) = (len(before).min(len(after)), len(before) <= len(after));
             match (before, after) {
-                _ if extra > P::CAPACITY || self.len.saturating_add(extra) > 2 * P::CAPACITY => {}
-                (Some((edge, part)), _) if is_before => {
+                _ if extra > P::CAPACITY || self.len.saturating_add(extra) >= 2 * P::CAPACITY => {}
+                (Some((edge, (part, _))), _) if is_before => {
                     (*left, self.ahead[0], self.min) = (edge, Some(part), edge.bounds().0);
-                    self.len += extra;
+                    (self.len, self.kept[0]) = (self.len + extra, self.kept[0].wrapping_add(extra));
                 }
-                (_, Some((edge, part))) => {
+                (_, Some((edge, (part, _)))) => {
                     (*right, self.behind[1], self.max) = (edge, Some(part), edge.bounds().1);
-                    self.len += extra;
+                    (self.len, self.kept[1]) = (self.len + extra, self.kept[1].wrapping_add(extra));
                 }
                 _ => {}
             }
@@ -206,13 +211,9 @@ impl<'a, E: Env> Plan<'a, E> {
 
         // Growth tends to go on where it was, so a leaf that the edit is not in is left full.
         if overflows && leaves.shares.nodes() == 2 {
-            let count = |parts: &[Option<Entries<'a, E>>; 2]| {
-                let len = |part: Option<Entries<'a, E>>| part.map_or(0, |part| part.len());
-                len(parts[0]).wrapping_add(len(parts[1]))
-            };
-            if (full..leaves.len).contains(&count(&leaves.ahead)) {
+            if (full..leaves.len).contains(&leaves.kept[0]) {
                 leaves.shares = leaves.shares.starting_with(full);
-            } else if (full..leaves.len).contains(&count(&leaves.behind)) {
+            } else if (full..leaves.len).contains(&leaves.kept[1]) {
                 leaves.shares = leaves.shares.starting_with(leaves.len - full);
             }
         }
@@ -247,13 +248,16 @@ impl<'a, E: Env> Plan<'a, E> {
         }
     }
 
-    /// Returns the range in which the nodes `level` levels above the leaves are replaced.
+    /// Returns which children of `inner` are replaced, if that is itself, and `level` levels above the
+    /// leaves' parents.
     #[inline(always)]
-    pub(super) fn replaced(&self, level: usize) -> (u64, u64) {
-        match level.checked_sub(1).map(|index| self.above.get(index)) {
-            None => (self.leaves.min, self.leaves.max),
-            Some(Some(run)) => (run.min, run.max),
-            Some(None) => (0, u64::MAX),
+    pub(super) fn replaced(&self, inner: Inner<'a, E>, level: usize) -> Children<'a, E> {
+        let mut children = inner.children();
+        if let Some(run) = self.above.get(level) {
+            // What the run keeps of a node lies at one of its ends.
+            (run.ahead.iter().flatten()).for_each(|kept| children.omit::<false>(kept));
+            (run.behind.iter().flatten()).for_each(|kept| children.omit::<true>(kept));
         }
+        children
     }
 }

@@ -6,11 +6,11 @@
 
 use super::access::Access;
 use super::content::{Content, Values};
-use super::fill::{Leaves, Levels};
+use super::fill::{Filling, Leaves, Levels};
 use super::find::neighbour;
 use super::free::retire;
 use super::inner::{Child, Inner, Link, Misfit};
-use super::leaf::{Choice, Cut, Cuts, Entries, Leaf, Source};
+use super::leaf::{Choice, Cut, Cuts, Leaf, Source};
 use super::mark::Marks;
 use super::meter::{Meter, Side, Spacing};
 use super::plan::Plan;
@@ -19,7 +19,6 @@ use super::root::{Bare, Root, Top, Unrooted};
 use super::walk::{Path, Place, Trail, Walker};
 use super::RawEntry;
 use crate::tree::{Entry, Env};
-use core::convert::Infallible;
 
 /// What a splice is to do, from where the walker stands.
 #[derive(Clone, Copy)]
@@ -30,6 +29,16 @@ pub(super) enum Task<C> {
     Merge {
         last: u64,
     },
+}
+
+impl<C> Task<C> {
+    #[inline(always)]
+    fn edit(self) -> Option<Entry<C>> {
+        match self {
+            Self::Write(edit) => Some(edit),
+            Self::Merge { .. } => None,
+        }
+    }
 }
 
 /// The new entries of a splice: an edit's own, between what is left of two that it cuts.
@@ -127,7 +136,12 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             .ok_or(Shortage::Hopeless)
             .and_then(|place| {
                 let path = self.walker.path(self.root, place, &mut spare);
-                self.plan(&mut plan, place, path, Task::Write(edit))
+                self.plan(
+                    &mut plan,
+                    &mut NewEntries::of(Some(edit)),
+                    (place, path),
+                    Task::Write(edit),
+                )
             });
         planned.err().unwrap_or(Shortage::Nodes(plan.nodes))
     }
@@ -148,8 +162,9 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
         let path = self.walker.path(root, place, &mut spare);
 
         let mut plan = Plan::new();
-        let mut new = self.plan(&mut plan, place, path, task)?;
-        let run = &plan.leaves;
+        let mut new = NewEntries::of(task.edit());
+        self.plan(&mut plan, &mut new, (place, path), task)?;
+        let (min, max) = (plan.leaves.min, plan.leaves.max);
 
         reserve(&plan, self.pool, self.flags)?;
 
@@ -158,10 +173,10 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             tail.value = unsafe { values.share(tail.value) };
         }
         if meter.keeps_gaps {
-            let previous = neighbour::<E, true>(root, path, (run.min, run.max));
+            let previous = neighbour::<E, true>(root, path, (min, max));
             new.previous = previous.map(|entry| meter.spacing.end_of(&entry));
         }
-        let top = build(&plan, &new, meter, self.pool).map_err(refuse)?;
+        let top = build(&mut plan, &new, meter, self.pool).map_err(refuse)?;
 
         // SAFETY: The nodes have been built by the plan, which was made along this path.
         let Published { old, height, trail } =
@@ -173,16 +188,16 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
                 top.into_iter().for_each(|top| self.walker.trail.enter(top));
             }
         }
-        if meter.keeps_gaps && new.ends_leaf && run.max != u64::MAX {
-            meter.refresh_after(root, self.walker.trail.ancestors(), run.max);
+        if meter.keeps_gaps && new.ends_leaf && max != u64::MAX {
+            meter.refresh_after(root, self.walker.trail.ancestors(), max);
         }
 
         if let Top::Node(old) = old {
-            let replaced = |depth| plan.replaced(height.saturating_sub(depth));
+            let replaced = |inner, depth| plan.replaced(inner, height.wrapping_sub(depth + 1));
             let range = new.edit.map(|edit| (edit.first, edit.last));
             // SAFETY: These are the nodes whose place the new ones have taken, which hold none of
             // the entries inside the range. The walker has forgotten them.
-            unsafe { retire(old, replaced, plan.replaced(0), range, self.reclaim, values) };
+            unsafe { retire(old, replaced, (min, max), range, self.reclaim, values) };
         }
         Ok(match plan.is_sparse {
             true => Fill::Sparse,
@@ -195,10 +210,10 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     fn plan<C: Content>(
         &self,
         plan: &mut Plan<'a, E>,
-        place: &Place<'a, E>,
-        path: &[Inner<'a, E>],
+        new: &mut NewEntries<C>,
+        (place, path): (&Place<'a, E>, &[Inner<'a, E>]),
         task: Task<C>,
-    ) -> Result<NewEntries<C>, Shortage> {
+    ) -> Result<(), Shortage> {
         let (edit, last) = match task {
             Task::Write(edit) => (Some(edit), edit.last),
             Task::Merge { last } => (None, last),
@@ -213,7 +228,6 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             }
             far_path = &far_walker.trail;
         }
-        let mut new = NewEntries::of(edit);
         if let Some(edit) = edit {
             new.head = near.head(edit.first);
             new.tail = far.tail((edit.first, edit.last), |word| {
@@ -229,8 +243,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             || Cuts::heeds(far.leaf())
             || (new.may_be_dense() && plan.leaves.len > Leaf::<E>::CAPACITY);
         let chosen = is_special.then(|| new.choose(plan)).flatten();
-        plan.complete(path, far_path, chosen)?;
-        Ok(new)
+        plan.complete(path, far_path, chosen)
     }
 
     /// Returns the first nodes of a tree, which hold `old` and then the entries of `edit`.
@@ -243,7 +256,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
         let mut plan = Plan::new();
         let new = plan_first(&mut plan, old, edit)?;
         reserve(&plan, self.pool, self.flags)?;
-        let top = build(&plan, &new, self.meter, self.pool);
+        let top = build(&mut plan, &new, self.meter, self.pool);
         top.and_then(whole_tree).map_err(refuse)
     }
 }
@@ -298,7 +311,7 @@ fn reserve<E: Env>(
 /// Builds all nodes aside, and returns the top one, or none for a tree that is left empty.
 #[inline(never)]
 fn build<'a, E: Env, C: Content, S: Spacing>(
-    plan: &Plan<'a, E>,
+    plan: &mut Plan<'a, E>,
     new: &NewEntries<C>,
     meter: Meter<S>,
     pool: &mut Pool<E>,
@@ -317,11 +330,22 @@ fn build<'a, E: Env, C: Content, S: Spacing>(
         }
     }
 
-    let run = &plan.leaves;
-    let mut leaves = Leaves::new((run.min, new.previous), plan.cuts, meter, pool)?;
-    copy(&mut leaves, &run.ahead, &mut above, pool)?;
+    let (run, cuts) = (&plan.leaves, &mut plan.cuts);
+    let shape = cuts.next::<E>(0).ok_or(Misfit)?;
+    let leaves = Leaves::new(
+        (run.min, new.previous),
+        (pool.take().ok_or(Misfit)?, shape),
+        meter,
+    );
+    let mut filling = Filling {
+        leaves,
+        cuts,
+        above: &mut above,
+        pool,
+    };
+    filling.copy(&run.ahead)?;
     if let Some(head) = new.head {
-        push(&mut leaves, (head, new.marks[0]), &mut above, pool)?;
+        filling.push(head, new.marks[0])?;
     }
     if let Some(edit) = new.edit {
         let mut pushed = Ok(());
@@ -330,72 +354,22 @@ fn build<'a, E: Env, C: Content, S: Spacing>(
             #[inline(always)]
             |entry, marks| {
                 if pushed.is_ok() {
-                    pushed = push(&mut leaves, (entry, marks), &mut above, pool);
+                    pushed = filling.push(entry, marks);
                 }
             },
         );
         pushed?;
     }
     if let Some(tail) = new.tail {
-        push(&mut leaves, (tail, new.marks[1]), &mut above, pool)?;
+        filling.push(tail, new.marks[1])?;
     }
-    copy(&mut leaves, &run.behind, &mut above, pool)?;
+    filling.copy(&run.behind)?;
 
-    let mut child = leaves.seal(run.max);
+    let mut child = filling.leaves.seal(run.max);
     for (level, run) in plan.above.iter().enumerate() {
         child = above.seal(level, child, run.behind.iter().flatten().copied(), pool)?;
     }
     Ok(Some(child))
-}
-
-#[inline(always)]
-fn push<'a, E: Env, S: Spacing>(
-    leaves: &mut Leaves<'a, E, S>,
-    (entry, marks): (RawEntry, Marks),
-    above: &mut Levels<'a, E, S>,
-    pool: &mut Pool<E>,
-) -> Result<(), Misfit> {
-    if !leaves.draft.has_room() {
-        make_room(leaves, (entry.first, entry.last), above, pool)?;
-    }
-    leaves.draft.push(entry, marks);
-    Ok(())
-}
-
-#[inline(always)]
-fn copy<'a, E: Env, S: Spacing>(
-    leaves: &mut Leaves<'a, E, S>,
-    parts: &[Option<Entries<'a, E>>; 2],
-    above: &mut Levels<'a, E, S>,
-    pool: &mut Pool<E>,
-) -> Result<(), Misfit> {
-    for mut entries in parts.iter().flatten().copied() {
-        while !entries.is_empty() {
-            if !leaves.draft.has_room() {
-                let next = entries.peek().ok_or(Misfit)?;
-                make_room(leaves, (next.first, next.last), above, pool)?;
-            }
-            let draft = &mut leaves.draft;
-            let Ok(()) = draft.extend::<Infallible>(&mut entries, |entry| Ok(entry.value));
-        }
-    }
-    Ok(())
-}
-
-/// Makes the open leaf one that takes an entry of `first..=last`.
-#[inline(never)]
-fn make_room<'a, E: Env, S: Spacing>(
-    leaves: &mut Leaves<'a, E, S>,
-    (first, last): (u64, u64),
-    above: &mut Levels<'a, E, S>,
-    pool: &mut Pool<E>,
-) -> Result<(), Misfit> {
-    let entry = Entry::new(first, last, 0);
-    if leaves.draft.admit(&entry) {
-        return Ok(());
-    }
-    leaves.turn((pool.take().ok_or(Misfit)?, first), above, pool)?;
-    leaves.draft.admit(&entry).then_some(()).ok_or(Misfit)
 }
 
 /// Puts the new nodes into the tree with one store, and carries their summary upward.

@@ -34,12 +34,12 @@ fn prefetch<E: Env>(edge: Option<Edge<'_, E>>) {
 }
 
 impl<'a, E: Env> Link<'a, E> {
-    /// Visits this node and, at each depth below it, the children of visited nodes that meet the
-    /// range that `window` gives for that depth. Those without entries are left out unless `EMPTY`.
+    /// Visits this node and, below each inner one that it visits, the children that `choose` gives for
+    /// it and its depth. Those without entries are left out unless `EMPTY`.
     #[inline(always)]
     pub(super) fn visit<const EMPTY: bool>(
         self,
-        window: impl Fn(usize) -> (u64, u64),
+        choose: impl Fn(Inner<'a, E>, usize) -> Children<'a, E>,
         mut each: impl FnMut(Visit<'a, E>),
     ) {
         // Each level keeps the children that are still to come.
@@ -50,7 +50,7 @@ impl<'a, E: Env> Link<'a, E> {
                 Link::Leaf(leaf) => each(Visit::Leaf(leaf, from)),
                 Link::Inner(inner) => {
                     each(Visit::Enter(inner, from));
-                    let children = Children::meeting(inner, window(levels.len().wrapping_add(1)));
+                    let children = choose(inner, levels.len());
                     // A splice visits few, and has just read them.
                     if children.len() > AHEAD {
                         (0..AHEAD).for_each(|count| prefetch(children.peek(count)));
@@ -80,14 +80,15 @@ impl<'a, E: Env> Link<'a, E> {
     /// Visits this node and all below it.
     #[inline(always)]
     pub(crate) fn visit_all(self, each: impl FnMut(Visit<'a, E>)) {
-        self.visit::<true>(|_| (0, u64::MAX), each);
+        self.visit::<true>(|inner, _| inner.children(), each);
     }
 
     /// Passes the leaves that meet `window` to `each`, except for empty ones.
     #[inline(always)]
     pub(super) fn visit_leaves(self, window: (u64, u64), mut each: impl FnMut(Leaf<'a, E>)) {
         self.visit::<false>(
-            |_| window,
+            #[inline(always)]
+            |inner, _| Children::meeting(inner, window),
             #[inline(always)]
             |visit| {
                 if let Visit::Leaf(leaf, _) = visit {

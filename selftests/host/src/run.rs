@@ -85,7 +85,10 @@ pub fn operate<E: Env, S: Source>(
         for _ in 0..=source.below(8) {
             let mut writer = tree.write_with(key).unwrap();
             for _ in 0..source.pick([1, 2, 10, 40]).min(steps - done) {
-                let op = habit.next(source, judge.model.items());
+                let op = match judge.model.items() {
+                    [] if source.one_in(4) => Habit::dense_start(source, target),
+                    items => habit.next(source, items),
+                };
                 let _note = Note(move || format!("step {done}: {op:?}"));
                 step(op, &mut judge, &mut writer, source);
                 done += 1;

@@ -81,7 +81,7 @@ fn unmapping_one_region_needs_no_memory() {
 
 #[test]
 fn the_side_tree_grows_with_the_count_and_not_with_the_addresses() {
-    for (regions, nodes) in [(1, 0), (2, 1), (14, 1), (15, 3)] {
+    for (regions, nodes) in [(1, 0), (2, 1), (42, 1), (43, 3)] {
         let mut space = populated();
         let removed = space.unmap(1000 * PAGE, regions * 10 * PAGE, ()).unwrap();
         drop(space);

@@ -234,7 +234,10 @@ pub fn against_model(seed: u64, target: usize, steps: usize) -> Result<usize> {
         let mut habit = Habit::choose(&mut rng, checker.model.items().len(), target);
         let mut writer = tree.write();
         for _ in 0..50 {
-            let op = habit.next(&mut rng, checker.model.items());
+            let op = match checker.model.items() {
+ [] if rng.one_in(4) => Habit::dense_start(&mut rng, target),
+ items => habit.next(&mut rng, items),
+};
             let outcome = checker.apply(op, &mut writer, GFP_KERNEL | __GFP_NOWARN);
             let Ok(outcome) =
                 outcome.and_then(|outcome| checker.compare(&writer).map(|()| outcome))

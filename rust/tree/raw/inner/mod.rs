@@ -408,6 +408,17 @@ impl<'a, E: Env> Children<'a, E> {
         (rank < self.end).then_some(Edge { parent, rank })
     }
 
+    /// Leaves out `others`, if they are of the same parent: its first children, or its last.
+    #[inline(always)]
+    pub(super) fn omit<const LAST: bool>(&mut self, others: &Self) {
+        // INVARIANT: Neither end passes the other.
+        match LAST {
+            _ if others.parent.node() != self.parent.node() => {}
+            true => self.end = others.start.max(self.start).min(self.end),
+            false => self.start = others.end.min(self.end),
+        }
+    }
+
     /// Returns the children of `parent` that meet `low..=high`.
     #[inline(always)]
     pub(super) fn meeting(parent: Inner<'a, E>, (low, high): (u64, u64)) -> Self {

@@ -62,17 +62,19 @@ impl<'a, E: Env> Snapshot<'a, E> {
 
     #[inline(always)]
     fn cut_dense(self, dense: Dense<'a, E>, first: u64, last: u64) -> Cut<'a, E> {
-        let slots = dense.slots_until(self.place, last);
-        // Most edits meet one entry at most, and counting takes many instructions.
-        let len = match slots & slots.wrapping_sub(1) {
-            0 => (slots != 0).into(),
-            _ => slots.count_ones(),
+        let (end, len) = match first == last {
+            true => dense
+                .find(first)
+                .map_or((self.place, 0), |slot| (slot + 1, 1)),
+            false => (
+                dense.pass(last),
+                dense.slots_until(self.place, last).count_ones(),
+            ),
         };
-        let is_exact = first == last && len == 1;
         Cut {
-            end: dense.pass(last),
+            end,
             len,
-            is_exact,
+            is_exact: first == last && len == 1,
             ..Cut::before(self)
         }
     }
@@ -353,7 +355,12 @@ impl<'a, E: Env> Cut<'a, E> {
             dense.leaf.put_marks(true, Selection(slots), Marks::NONE);
         }
         let kept = dense.present & (below(self.from.place) | !below(self.end));
-        Some(self.publish(Order(kept | slots), header, header.free(), edit.value.len()))
+        Some(self.publish(
+            Order::dense(kept | slots),
+            header,
+            header.free(),
+            edit.value.len(),
+        ))
     }
 
     #[inline(always)]
@@ -409,9 +416,16 @@ impl<E: Env> Change<'_, E> {
     #[inline(always)]
     pub(crate) fn for_each_removed<const PLAIN: bool>(self, mut each: impl FnMut(RawEntry)) {
         let Cut { from, end, len, .. } = self.cut;
-        if !PLAIN && from.dense().is_some() {
-            let entries = Entries::<E>::beside::<false>(from.leaf, from.order, from.place);
-            return entries.take(len as usize).for_each(each);
+        if let (false, Some(dense)) = (PLAIN, from.dense()) {
+            let mut place = from.place;
+            for _ in 0..len {
+                let Some(slot) = dense.nth(place, 0) else {
+                    break;
+                };
+                each(dense.entry(slot));
+                place = slot + 1;
+            }
+            return;
         }
         for rank in self.now.place..end.wrapping_sub(self.cut.has_tail.into()) {
             each(from.ranges().entry(rank));

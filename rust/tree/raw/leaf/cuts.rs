@@ -7,6 +7,7 @@
 //! - Where a write has broken a dense leaf up, the entries *wait*. They are packed again only after
 //!   they have split three times with no merge between, so a spot does not change its kind by turns.
 
+use super::super::cpu::unlikely;
 use super::super::shares::Shares;
 use super::super::RawEntry;
 use super::dense::slot_for;
@@ -26,6 +27,18 @@ pub(crate) struct Shape {
     pub(super) wait: u8,
 }
 
+impl Shape {
+    /// A full leaf, which is packed if it can be.
+    pub(crate) const fn full<E: Env>() -> Self {
+        Self {
+            base: None,
+            ranges: Leaf::<E>::CAPACITY,
+            singles: Leaf::<E>::WIDTH,
+            wait: 0,
+        }
+    }
+}
+
 /// A dense leaf, or none if it has no entries.
 #[derive(Clone, Copy)]
 struct Window {
@@ -35,6 +48,16 @@ struct Window {
 
 impl Window {
     const NONE: Self = Self { base: 0, len: 0 };
+
+    fn take(&mut self) -> Option<Shape> {
+        let Self { base, len } = core::mem::replace(self, Self::NONE);
+        (len > 0).then_some(Shape {
+            base: Some(base),
+            ranges: 0,
+            singles: len,
+            wait: 0,
+        })
+    }
 
     /// Returns the leaf for entries that stay dense.
     fn of<E: Env>(entries: Option<Entries<'_, E>>) -> Self {
@@ -53,13 +76,13 @@ impl Window {
 pub(crate) struct Cuts {
     front: Window,
     back: Window,
-    /// The others, until their entries are used up. A [`Shares::full`] has no end.
+    /// The others, unless they are packed.
     shares: Option<Shares>,
-    /// Whether they are packed where they can be.
-    packs: bool,
-    wait: u8,
     /// If they are, how many entries come before `back`.
-    left: u32,
+    packed: u32,
+    wait: u8,
+    /// Whether there may be more to it than `shares`.
+    is_mixed: bool,
 }
 
 /// What a splice has to cut: new entries between the parts of old leaves.
@@ -84,20 +107,10 @@ impl Cuts {
         front: Window::NONE,
         back: Window::NONE,
         shares: None,
-        packs: false,
+        packed: 0,
         wait: 0,
-        left: 0,
+        is_mixed: false,
     };
-
-    /// Any number of full leaves, packed where they can be.
-    pub(crate) const fn endless<E: Env>() -> Self {
-        Self {
-            shares: Some(Shares::full(Leaf::<E>::CAPACITY)),
-            packs: true,
-            left: u32::MAX,
-            ..Self::PLAIN
-        }
-    }
 
     /// Whether [`Cuts::choose`] has anything to learn from an old leaf.
     #[inline(always)]
@@ -126,9 +139,9 @@ impl Cuts {
         let mut trial = Trial::default();
         if run.added > 0 && (breaks || (self.wait == 0 && len > capacity)) {
             let mut add = |entry| trial.add::<E>(entry);
-            ahead.into_iter().flatten().for_each(&mut add);
+            ahead.into_iter().for_each(|part| part.for_each(&mut add));
             new(&mut add);
-            behind.into_iter().flatten().for_each(&mut add);
+            behind.into_iter().for_each(|part| part.for_each(&mut add));
         }
         // Single indices that only go on beyond a dense leaf break nothing.
         if breaks && (len > run.added || trial.has_range) {
@@ -142,14 +155,14 @@ impl Cuts {
             let base = trial.base::<E>(run.bounds, count(ahead) == 0);
             (self.front, leaves) = (Window { base, len }, 0);
         } else if packs {
-            (self.packs, self.left, leaves) = (true, self.front.len + len, trial.leaves);
-            self.shares = Some(Shares::full(capacity));
+            (self.packed, leaves) = (self.front.len + len, trial.leaves);
         } else if self.front.len == 0 && self.back.len == 0 {
             return None;
         } else {
             self.shares = Some(even).filter(|_| len > 0);
             self.wait = self.wait.min(Header::PATIENCE);
         }
+        self.is_mixed = true;
         Some(Choice {
             leaves: leaves + u32::from(self.front.len > 0) + u32::from(self.back.len > 0),
             is_sparse: (1..Leaf::<E>::MINIMUM).contains(&len),
@@ -170,38 +183,37 @@ impl Cuts {
 
     /// Returns the next leaf, after one that got `filled` entries.
     #[inline(always)]
-    pub(crate) fn next(&mut self, filled: u32) -> Option<Shape> {
-        let mut singles = 0;
-        if self.packs {
-            singles = match self.left {
-                u32::MAX => u32::MAX,
-                left => left.wrapping_sub(filled),
-            };
-            (self.left, self.shares) = (singles, self.shares.filter(|_| singles > 0));
+    pub(crate) fn next<E: Env>(&mut self, filled: u32) -> Option<Shape> {
+        match unlikely(self.is_mixed) {
+            true => self.next_mixed::<E>(filled),
+            false => self.next_share(),
         }
-        let window = match self.shares {
-            _ if self.front.len > 0 => &mut self.front,
-            None => &mut self.back,
-            Some(shares) => {
-                self.shares = shares.next();
-                return Some(Shape {
-                    base: None,
-                    ranges: match self.packs {
-                        true => shares.quota().min(singles),
-                        false => shares.quota(),
-                    },
-                    singles,
-                    wait: self.wait,
-                });
-            }
-        };
-        let Window { base, len } = core::mem::replace(window, Window::NONE);
-        (len > 0).then_some(Shape {
-            base: Some(base),
-            ranges: 0,
-            singles: len,
-            wait: 0,
+    }
+
+    #[inline(always)]
+    fn next_share(&mut self) -> Option<Shape> {
+        let shares = self.shares?;
+        self.shares = shares.next();
+        Some(Shape {
+            base: None,
+            ranges: shares.quota(),
+            singles: 0,
+            wait: self.wait,
         })
+    }
+
+    #[inline(never)]
+    fn next_mixed<E: Env>(&mut self, filled: u32) -> Option<Shape> {
+        self.packed = self.packed.saturating_sub(filled);
+        let packed = Shape {
+            ranges: self.packed.min(Leaf::<E>::CAPACITY),
+            singles: self.packed,
+            ..Shape::full::<E>()
+        };
+        (self.front.take())
+            .or((self.packed > 0).then_some(packed))
+            .or_else(|| self.next_share())
+            .or_else(|| self.back.take())
     }
 }
 

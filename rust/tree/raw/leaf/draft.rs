@@ -7,7 +7,7 @@ use super::super::mark::Marks;
 use super::super::node::Blank;
 use super::super::RawEntry;
 use super::cuts::Shape;
-use super::dense::slot_for;
+use super::dense::{slot_for, Dense};
 use super::entries::Entries;
 use super::header::{Duties, Header, DENSE, MARKED};
 use super::layout::{Leaf, Selection};
@@ -81,7 +81,7 @@ impl<'a, E: Env> LeafDraft<'a, E> {
         match self.is_dense() {
             true => (self.leaf.base().saturating_add(Leaf::<E>::WIDTH as u64 - 1))
                 .min(next.wrapping_sub(1)),
-            false => self.leaf.last(Slot::new(self.len.wrapping_sub(1) as usize)),
+            false => self.leaf.last(Slot::new(self.len as usize)),
         }
     }
 
@@ -93,32 +93,37 @@ impl<'a, E: Env> LeafDraft<'a, E> {
 
     /// Whether it takes `entry`. A leaf that is full of ranges turns dense for that, if it can.
     #[inline(always)]
-    pub(crate) fn admit(&mut self, entry: &RawEntry) -> bool {
+    pub(crate) fn admit(&mut self, entry: RawEntry) -> bool {
         self.has_room()
             || (self.len < self.singles
                 && entry.first == entry.last
                 && match self.is_dense() {
-                    true => slot_for::<E>(self.leaf.base(), entry).is_some(),
-                    false => self.pack(entry),
+                    true => slot_for::<E>(self.leaf.base(), &entry).is_some(),
+                    false => self.pack(entry.first),
                 })
     }
 
     /// Turns dense, if its entries and `next` are single indices of one window.
     #[inline(never)]
-    fn pack(&mut self, next: &RawEntry) -> bool {
+    fn pack(&mut self, next: u64) -> bool {
         let (leaf, len) = (self.leaf, self.len as usize);
-        let base = leaf.first(Slot::new(0));
+        let base = leaf.first(Slot::sorted(0));
         let slot = |entry: RawEntry| slot_for::<E>(base, &entry);
         let mut kept = [(0, Marks::NONE, 0); 14];
-        if slot(*next).is_none() {
+        if slot(Entry::new(next, next, 0)).is_none() {
             return false;
         }
         for (number, kept) in kept.iter_mut().enumerate().take(len) {
-            let entry = leaf.entry(Slot::new(number));
+            let old = Slot::sorted(number as u32);
+            let entry = leaf.entry(old);
             let Some(slot) = slot(entry) else {
                 return false;
             };
-            *kept = (slot as u8, leaf.marks_of(false, number as u32), entry.value);
+            *kept = (
+                slot as u8,
+                leaf.marks_of(false, old.number() as u32),
+                entry.value,
+            );
         }
         self.make_dense(base);
         for &(slot, marks, value) in kept.iter().take(len) {
@@ -132,8 +137,9 @@ impl<'a, E: Env> LeafDraft<'a, E> {
     #[inline(always)]
     pub(crate) fn push(&mut self, entry: RawEntry, marks: Marks) {
         let slot = if self.has_room() {
-            self.leaf.put(Slot::new(self.len as usize), entry);
-            self.len
+            let slot = Slot::sorted(self.len);
+            self.leaf.put(slot, entry);
+            slot.number() as u32
         } else {
             debug_assert!(self.is_dense() && entry.first == entry.last);
             let slot = entry.first.wrapping_sub(self.leaf.base()) as u32;
@@ -157,21 +163,28 @@ impl<'a, E: Env> LeafDraft<'a, E> {
         entries: &mut Entries<'_, E>,
         mut convert: impl FnMut(RawEntry) -> Result<u64, X>,
     ) -> Result<(), X> {
-        let (leaf, from, start) = (self.leaf, entries.leaf(), self.len);
-        if unlikely(from.header().is(DENSE | MARKED) || !self.has_room()) {
-            return self.extend_singly(entries, convert);
+        if unlikely(entries.leaf().header().is(DENSE | MARKED) || !self.has_room()) {
+            // A copy, so that the caller's can stay in registers.
+            let mut rest = *entries;
+            let result = self.extend_singly(&mut rest, convert);
+            *entries = rest;
+            return result;
         }
-        let room = (self.ranges.min(Leaf::<E>::CAPACITY)).saturating_sub(start);
-        let (count, mut order) = entries.split_off(room);
-        let end = start.wrapping_add(count).min(Leaf::<E>::CAPACITY);
-        for number in start as usize..end as usize {
-            let entry = from.entry(order.slot(0));
-            let value = convert(entry).inspect_err(|_| self.len = number as u32)?;
-            leaf.put(Slot::new(number), Entry { value, ..entry });
-            order = order.skip(1);
+        let (leaf, end) = (self.leaf, self.ranges.min(Leaf::<E>::CAPACITY));
+        let (mut len, mut rest, mut result) = (self.len, *entries, Ok(()));
+        while len < end && rest.has_range() {
+            let entry = rest.next_range();
+            match convert(entry) {
+                Ok(value) => leaf.put(Slot::sorted(len), Entry { value, ..entry }),
+                Err(error) => {
+                    result = Err(error);
+                    break;
+                }
+            }
+            len += 1;
         }
-        self.len = end;
-        Ok(())
+        (self.len, *entries) = (len, rest);
+        result
     }
 
     #[inline(never)]
@@ -181,7 +194,23 @@ impl<'a, E: Env> LeafDraft<'a, E> {
         mut convert: impl FnMut(RawEntry) -> Result<u64, X>,
     ) -> Result<(), X> {
         let (mut rest, is_marked) = (*entries, entries.leaf().header().is(MARKED));
-        while let Some(entry) = rest.next().filter(|entry| self.admit(entry)) {
+        // A dense leaf that stays one keeps its window, and so its slots.
+        let is_same = |from: &Dense<'_, E>| {
+            (self.is_dense() && !is_marked && from.leaf.base() == self.leaf.base())
+                && self.len + entries.len() <= self.singles
+        };
+        if let Some(from) = entries.dense().filter(is_same) {
+            let mut slots = from.present;
+            while slots != 0 {
+                let slot = slots.trailing_zeros();
+                (self.leaf.dense_word(slot)).store(convert(from.entry(slot))?, Relaxed);
+                (self.len, self.present) = (self.len.wrapping_add(1), self.present | 1 << slot);
+                slots &= slots - 1;
+            }
+            entries.finish();
+            return Ok(());
+        }
+        while let Some(entry) = rest.next().filter(|&entry| self.admit(entry)) {
             let value = convert(entry)?;
             let marks = if is_marked {
                 entries.marks()
@@ -197,7 +226,7 @@ impl<'a, E: Env> LeafDraft<'a, E> {
     #[inline(always)]
     fn order(&self) -> Order {
         match self.is_dense() {
-            true => Order(self.present),
+            true => Order::dense(self.present),
             false => Order::sorted(self.len),
         }
     }
@@ -210,7 +239,7 @@ impl<'a, E: Env> LeafDraft<'a, E> {
     /// Returns the leaf, and the marks that its entries have.
     #[inline(always)]
     pub(crate) fn seal(self, duties: Duties) -> (NewLeaf<'a, E>, Marks) {
-        let free = Leaf::<E>::SLOTS & u32::MAX.wrapping_shl(self.len);
+        let free = Leaf::<E>::SLOTS & (!1u32).wrapping_shl(self.len);
         let header = match self.is_dense() {
             true => Header::of_dense(self.len),
             false => Header::of_ranges(self.len, free, self.wait),

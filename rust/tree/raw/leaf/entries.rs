@@ -15,12 +15,9 @@ use crate::tree::Env;
 /// Entries that follow each other in a leaf, in the order of their indices or against it.
 pub(crate) struct Entries<'a, E: Env, const BACK: bool = false> {
     leaf: Leaf<'a, E>,
-    /// Among ranges, a nibble for each slot, from the next one on. They are inverted, so that a
-    /// shift fills in the end, where the word is zero. In a dense leaf, `DENSE` and a bit for each.
-    slots: u64,
+    /// As a leaf's, but from the next entry on.
+    order: Order,
 }
-
-const DENSE: u64 = 1 << 63;
 
 /// [`Entries`] for a reader, which end early if the leaf changes.
 pub(crate) struct Stream<'a, E: Env, const BACK: bool> {
@@ -41,25 +38,20 @@ impl<'a, E: Env> Leaf<'a, E> {
 impl<'a, E: Env, const BACK: bool> Entries<'a, E, BACK> {
     #[inline(always)]
     pub(super) fn new(leaf: Leaf<'a, E>, order: Order) -> Self {
-        const LOW: u64 = 0x0f0f_0f0f_0f0f_0f0f;
-        let slots = if unlikely(order.is_dense()) {
-            DENSE | order.0
-        } else if BACK {
-            let bytes = (!order.0).swap_bytes();
-            let nibbles = ((bytes & LOW) << 4) | ((bytes >> 4) & LOW);
-            nibbles.wrapping_shr(nibbles.trailing_zeros() & !3)
+        let order = if BACK && !unlikely(order.is_dense()) {
+            order.reverse()
         } else {
-            !order.0
+            order
         };
-        Self { leaf, slots }
+        Self { leaf, order }
     }
 
     /// Returns the entries before a place, or those from there on.
     #[inline(always)]
     pub(super) fn beside<const BEFORE: bool>(leaf: Leaf<'a, E>, order: Order, place: u32) -> Self {
         let order = match (unlikely(order.is_dense()), BEFORE) {
-            (true, true) => Order(order.0 & below(place)),
-            (true, false) => Order(order.0 & !below(place)),
+            (true, true) => Order::dense(order.0 & below(place)),
+            (true, false) => Order::dense(order.0 & !below(place)),
             (false, true) => order.take(place),
             (false, false) => order.skip(place),
         };
@@ -70,47 +62,46 @@ impl<'a, E: Env, const BACK: bool> Entries<'a, E, BACK> {
     #[inline(always)]
     pub(super) fn only(mut self, mark: Mark) -> Self {
         let marked = self.leaf.mark_bits(self.dense().is_some(), mark);
-        if self.dense().is_some() {
-            self.slots &= DENSE | marked;
+        if let Some(dense) = self.dense() {
+            self.order = Order::dense(dense.present & marked);
             return self;
         }
-        let (mut kept, mut shift) = (0, 0u32);
-        while self.slots != 0 {
+        let (mut kept, mut count) = (Order(0), 0u32);
+        while self.has_range() {
             if u64::from(self.slot().bit()) & marked != 0 {
-                kept |= (self.slots & 15).wrapping_shl(shift);
-                shift = shift.wrapping_add(4);
+                (kept, count) = (kept.join(count, self.order.take(1)), count.wrapping_add(1));
             }
-            self.slots >>= 4;
+            self.order = self.order.skip(1);
         }
-        self.slots = kept;
+        self.order = kept;
         self
     }
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        self.slots << 1 == 0
+        self.order.0 << 1 == 0
     }
 
     #[inline(always)]
-    fn has_range(&self) -> bool {
-        self.slots as i64 > 0
+    pub(super) fn has_range(&self) -> bool {
+        self.order.0 as i64 > 0
     }
 
     #[inline(always)]
     fn slot(&self) -> Slot {
-        Order(!self.slots).slot(0)
+        self.order.slot(0)
     }
 
     #[inline(always)]
-    fn dense(&self) -> Option<Dense<'a, E>> {
-        let (leaf, present) = (self.leaf, self.slots & !DENSE);
-        unlikely(self.slots & DENSE != 0).then_some(Dense { leaf, present })
+    pub(super) fn dense(&self) -> Option<Dense<'a, E>> {
+        let (leaf, present) = (self.leaf, self.order.present());
+        unlikely(self.order.is_dense()).then_some(Dense { leaf, present })
     }
 
     #[inline(always)]
-    fn next_range(&mut self) -> RawEntry {
+    pub(super) fn next_range(&mut self) -> RawEntry {
         let slot = self.slot();
-        self.slots >>= 4;
+        self.order = self.order.skip(1);
         self.leaf.entry(slot)
     }
 
@@ -121,7 +112,7 @@ impl<'a, E: Env, const BACK: bool> Entries<'a, E, BACK> {
             true => dense.present.checked_ilog2(),
             false => dense.nth(0, 0),
         }?;
-        self.slots ^= 1 << slot;
+        self.order.0 ^= 1 << slot;
         Some(dense.entry(slot))
     }
 }
@@ -131,7 +122,7 @@ impl<'a, E: Env> Entries<'a, E> {
     pub(crate) fn len(&self) -> u32 {
         match self.dense() {
             Some(dense) => dense.present.count_ones(),
-            None => Order(!self.slots).len(),
+            None => self.order.len(),
         }
     }
 
@@ -155,14 +146,10 @@ impl<'a, E: Env> Entries<'a, E> {
         self.leaf
     }
 
-    /// Passes over at most `most` ranges, and returns their number and the order that begins with them.
+    /// Passes over all that are left.
     #[inline(always)]
-    pub(super) fn split_off(&mut self, most: u32) -> (u32, Order) {
-        debug_assert!(self.dense().is_none());
-        let order = Order(!self.slots);
-        let count = order.len().min(most);
-        self.slots = !order.skip(count).0;
-        (count, order)
+    pub(super) fn finish(&mut self) {
+        self.order = Order(0);
     }
 
     /// Passes the indices on both sides of the hole before each entry to `each`, where there is a
@@ -183,13 +170,13 @@ impl<'a, E: Env> Entries<'a, E> {
             }
             return;
         }
-        while self.slots != 0 {
+        while self.order.0 != 0 {
             let slot = self.slot();
             let first = self.leaf.first(slot);
             if first != next {
                 each(next.wrapping_sub(1), first);
             }
-            (next, self.slots) = (self.leaf.last(slot).wrapping_add(1), self.slots >> 4);
+            (next, self.order) = (self.leaf.last(slot).wrapping_add(1), self.order.skip(1));
         }
     }
 }
@@ -211,16 +198,14 @@ impl<E: Env, const BACK: bool> Stream<'_, E, BACK> {
     /// on with the stream that `more` gives.
     #[inline(always)]
     pub(crate) fn next_or(&mut self, more: impl FnOnce() -> Option<Self>) -> Option<RawEntry> {
-        if !self.entries.has_range() {
+        let entry = if unlikely(!self.entries.has_range()) {
             if self.entries.is_empty() {
                 *self = more()?;
             }
-            if !self.entries.has_range() {
-                let entry = self.entries.next_single()?;
-                return self.entries.leaf.is_still(self.version).then_some(entry);
-            }
-        }
-        let entry = self.entries.next_range();
+            self.entries.next()?
+        } else {
+            self.entries.next_range()
+        };
         self.entries.leaf.is_still(self.version).then_some(entry)
     }
 }

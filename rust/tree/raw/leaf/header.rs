@@ -3,7 +3,7 @@
 //! A leaf's first word. The low half is the version, and the high half is the writer's own.
 //!
 //! ```text
-//!      63       62     61 56    49  48     47      46     32   31   3     2        1       0
+//!      63       62     61 56    50  49     48      47     33   31   3     2        1       0
 //! | closed | hidden | length | | wait | watched | free slots | edits | marked | dense | dead |
 //! ```
 
@@ -26,8 +26,8 @@ pub(super) const DENSE: u32 = 2;
 pub(super) const MARKED: u32 = 4;
 const EDIT: u32 = 8;
 
-const WATCHED: u64 = 1 << 47;
-const WAIT_SHIFT: u32 = 48;
+const WATCHED: u64 = 1 << 48;
+const WAIT_SHIFT: u32 = 49;
 const LEN_SHIFT: u32 = 56;
 /// These are just above the length; see [`Header::open_len`]. A dense leaf is closed.
 const HIDDEN: u64 = 64 << LEN_SHIFT;

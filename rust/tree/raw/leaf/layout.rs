@@ -3,14 +3,14 @@
 //! The words of a leaf, and the order in which they are read and written.
 //!
 //! ```text
-//!             0        1       2 .. 31                          32 .. 46           47
-//! ranges:  | header | order | first and value of slots 0..14 | last of each slot | !marks |
+//!             0        1       2 .. 31                          32       33 .. 47
+//! ranges:  | header | order | first and value of slots 1..15 | !marks | last of each slot |
 //!
 //!             0        1       2      3 .. 44                 45 .. 47
 //! dense:   | header | order | base | value of slots 0..41 | slots with each mark |
 //! ```
 //!
-//! A search among ranges reads word 47 as the last index of the slot after the last entry. While
+//! A search among ranges reads word 32 as the last index of slot 0, which follows the last entry. While
 //! there are no marks it is `u64::MAX`, so that slot is above every index.
 
 use super::super::mark::{Mark, Marks};
@@ -30,11 +30,11 @@ impl_copy!(Leaf);
 const HEADER: usize = 0;
 const ORDER: usize = 1;
 
-const PAIRS: usize = 2;
+const PAIRS: usize = 0;
 /// All that a search reads.
 const LASTS: usize = 32;
 /// Each mark has a quarter of it.
-const UNMARKED: usize = 47;
+const UNMARKED: usize = LASTS;
 
 const BASE: usize = 2;
 const VALUES: usize = 3;
@@ -74,7 +74,7 @@ impl<'a, E: Env> Leaf<'a, E> {
     /// The indices in the window of a dense leaf.
     pub(super) const WIDTH: u32 = 3 * Self::CAPACITY;
     /// A bit for each slot of a leaf of ranges.
-    pub(super) const SLOTS: u32 = (1 << E::FANOUT) - 1;
+    pub(super) const SLOTS: u32 = ((1 << E::FANOUT) - 1) << 1;
 
     /// Every word of a leaf may hold anything, so any node will do for one.
     #[inline(always)]
@@ -338,7 +338,7 @@ impl<E: Env> Leaf<'_, E> {
     pub(crate) fn marked(self, mark: Mark) -> Selection {
         let header = self.header();
         let used = match header.is(DENSE) {
-            true => self.order().0,
+            true => self.order().present(),
             false => (!header.free()).into(),
         };
         Selection(self.mark_bits(header.is(DENSE), mark) & used)
@@ -381,13 +381,13 @@ impl<E: Env> Leaf<'_, E> {
         let is_told = header.is(MARKED) || has_no_marks;
         require(is_told, "a leaf with marks says so");
         if is_dense {
-            let is_inside = order.0.wrapping_shr(Self::WIDTH) == 0;
+            let is_inside = order.present().wrapping_shr(Self::WIDTH) == 0;
             require(is_inside, "a dense leaf keeps to its window");
-            let agrees = order.0.count_ones() == header.len();
+            let agrees = order.present().count_ones() == header.len();
             return require(agrees, "the order has the leaf's length");
         }
         require(header.len() <= Self::CAPACITY, "a leaf keeps a free slot");
-        let mut slots = header.free() & !(u32::MAX << 15);
+        let mut slots = header.free() & 0xffff;
         for rank in 0..16 {
             let slot = order.slot(rank);
             let agrees = (slot == Slot::END) == (rank >= header.len());

@@ -31,7 +31,7 @@ mod ranges;
 mod snapshot;
 
 pub(super) use cut::Cut;
-pub(super) use cuts::{Choice, Cuts, Source};
+pub(super) use cuts::{Choice, Cuts, Shape, Source};
 pub(super) use draft::{LeafDraft, NewLeaf};
 pub(super) use entries::{Entries, Stream};
 pub(super) use header::Duties;

@@ -11,14 +11,20 @@
 pub(super) struct Slot(usize);
 
 impl Slot {
-    /// The slot that follows the last entry. It compares as above every index.
-    pub(super) const END: Self = Self(15);
+    /// The slot that follows the last entry. In a plain leaf it compares as above every index.
+    pub(super) const END: Self = Self(0);
 
     /// Returns the slot with a number, which must be that of one that holds entries.
     #[inline(always)]
     pub(super) fn new(number: usize) -> Self {
-        debug_assert!(number < 15);
+        debug_assert!((1..16).contains(&number));
         Self(number & 15)
+    }
+
+    /// Returns the slot of a rank in [`Order::sorted`].
+    #[inline(always)]
+    pub(super) fn sorted(rank: u32) -> Self {
+        Self::new(rank as usize + 1)
     }
 
     #[inline(always)]
@@ -40,27 +46,40 @@ impl Slot {
 /// Nibble `r` holds the slot of the entry of rank `r`. The nibbles after the last entry, of which
 /// there are at least two, hold [`Slot::END`].
 ///
-/// So its top bit is set. Without that it is a dense leaf's, and only [`Order::is_dense`] applies.
+/// So its top bit is clear. With that it is a dense leaf's, and has a bit for each slot in use.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(super) struct Order(pub(super) u64);
 
+const DENSE: u64 = 1 << 63;
+
 impl Order {
+    #[inline(always)]
+    pub(super) fn dense(present: u64) -> Self {
+        Self(DENSE | present)
+    }
+
+    /// Undoes [`Order::dense`].
+    #[inline(always)]
+    pub(super) fn present(self) -> u64 {
+        self.0 & !DENSE
+    }
+
     /// The order of `len` entries that are each in the slot of their rank.
     #[inline(always)]
     pub(super) fn sorted(len: u32) -> Self {
-        Self(0xfedc_ba98_7654_3210 | above(len))
+        Self(0x0fed_cba9_8765_4321).take(len)
     }
 
     #[inline(always)]
     pub(super) fn is_dense(self) -> bool {
-        self.0 as i64 >= 0
+        self.0 & DENSE != 0
     }
 
     #[inline(always)]
     pub(super) fn len(self) -> u32 {
         // One more bit keeps the word from being zero, and the nibbles move up to make room for it.
-        (((!self.0) << 4) | 1).ilog2() / 4
+        ((self.0 << 4) | 1).ilog2() / 4
     }
 
     /// Returns the slot at `rank`. Ranks wrap, so the one before the first is the end too.
@@ -72,14 +91,22 @@ impl Order {
     /// Drops the first `count` ranks.
     #[inline(always)]
     pub(super) fn skip(self, count: u32) -> Self {
-        // The top nibble is `END`, so the sign fills in more of it.
-        Self((self.0 as i64).wrapping_shr(count.wrapping_mul(4)) as u64)
+        Self(self.0.wrapping_shr(count.wrapping_mul(4)))
     }
 
     /// Keeps the first `count` ranks.
     #[inline(always)]
     pub(super) fn take(self, count: u32) -> Self {
-        Self(self.0 | above(count))
+        Self(self.0 & !above(count))
+    }
+
+    /// Turns the ranks round.
+    #[inline(always)]
+    pub(super) fn reverse(self) -> Self {
+        const LOW: u64 = 0x0f0f_0f0f_0f0f_0f0f;
+        let bytes = self.0.swap_bytes();
+        let nibbles = ((bytes & LOW) << 4) | ((bytes >> 4) & LOW);
+        Self(nibbles.wrapping_shr(nibbles.trailing_zeros() & !3))
     }
 
     /// Moves every rank down by `count`, and the lowest ones to the top.

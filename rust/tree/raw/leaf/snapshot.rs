@@ -65,19 +65,19 @@ impl<'a, E: Env> Leaf<'a, E> {
     #[inline(always)]
     pub(crate) fn load(self, index: u64) -> Result<Option<RawEntry>, Stale> {
         let at = self.read();
-        let ranges = at.ranges();
-        let in_ranges = |place| ranges.nth(place, 0).map(|rank| ranges.entry(rank));
-        let entry = match at.dense() {
-            _ if !unlikely(at.version & (DEAD | DENSE | MARKED) != 0) => {
-                in_ranges(ranges.search(index))
-            }
-            _ if at.is_dead() => return Err(Stale),
-            Some(dense) => dense.find(index).map(|slot| dense.entry(slot)),
-            None => in_ranges(ranges.seek(index)),
-        };
-        match at.is_valid() {
+        let conclude = |entry: Option<RawEntry>| match at.is_valid() {
             true => Ok(entry.filter(|entry| entry.first <= index)),
             false => Err(Stale),
+        };
+        let ranges = at.ranges();
+        let in_ranges = |place| ranges.nth(place, 0).map(|rank| ranges.entry(rank));
+        if !unlikely(at.version & (DEAD | DENSE | MARKED) != 0) {
+            return conclude(in_ranges(ranges.search(index)));
+        }
+        match at.dense() {
+            _ if at.is_dead() => Err(Stale),
+            Some(dense) => conclude(dense.find(index).map(|slot| dense.entry(slot))),
+            None => conclude(in_ranges(ranges.seek(index))),
         }
     }
 
@@ -97,7 +97,7 @@ impl<'a, E: Env> Snapshot<'a, E> {
 
     #[inline(always)]
     pub(super) fn dense(&self) -> Option<Dense<'a, E>> {
-        let (leaf, present) = (self.leaf, self.order.0);
+        let (leaf, present) = (self.leaf, self.order.present());
         unlikely(self.version & DENSE != 0).then_some(Dense { leaf, present })
     }
 
@@ -111,6 +111,11 @@ impl<'a, E: Env> Snapshot<'a, E> {
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
         !unlikely(self.version & (DENSE | MARKED) != 0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_dense(&self) -> bool {
+        self.version & DENSE != 0
     }
 
     /// Whether an entry may have a mark.

@@ -40,7 +40,8 @@ fn the_runs_reach_dense_leaves_with_marks() {
                 3000,
                 |op, judge, writer, _| {
                     judge.apply(op, writer, ()).unwrap();
-                    let mut marked = writer.view().iter_marked(.., Mark::Zero);
+                    let marked = Mark::ALL.map(|mark| writer.view().iter_marked(.., mark));
+                    let mut marked = marked.into_iter().flatten();
                     count += usize::from(marked.any(|entry| writer.is_dense(entry.first)));
                 },
             );
