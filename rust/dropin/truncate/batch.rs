@@ -92,19 +92,17 @@ impl<'a> Batch<'a> {
         passed
     }
 
-    /// Takes and locks a folio, if there is room.
+    /// Takes and locks a folio, if there is room, and returns it.
     ///
     /// It is skipped if it is busy, has left the mapping or reaches outside `window`.
     #[inline(always)]
-    pub(crate) fn take(&mut self, seen: Sighting<'_>, window: Window) {
+    pub(crate) fn take(&mut self, seen: Sighting<'_>, window: Window) -> Option<Folio<'_>> {
         let (raw, len) = (seen.as_ptr(), self.len);
-        let Some(place) = self.folios.get_mut(len) else {
-            return;
-        };
+        let place = self.folios.get_mut(len)?;
         // One that refuses is frozen, by someone who also holds its lock.
         // SAFETY: It was a folio during this hold of RCU, so it allows a speculative reference.
         if !unsafe { bindings::folio_try_get(raw) } {
-            return;
+            return None;
         }
         // SAFETY: Taking the reference was a full barrier, so if the slot still has this address,
         // the page has not become something else.
@@ -117,13 +115,14 @@ impl<'a> Batch<'a> {
                 // INVARIANT: The reference and the lock move into the batch.
                 place.write(raw);
                 self.len = len + 1;
-                return;
+                return Some(folio);
             }
             // SAFETY: This is the lock just taken.
             unsafe { bindings::folio_unlock(raw) };
         }
         // SAFETY: This is the reference just taken.
         unsafe { bindings::folio_put(raw) };
+        None
     }
 
     /// Asks which of the folios are `ready` to go. Returns how many it asked about.

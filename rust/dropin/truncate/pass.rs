@@ -14,7 +14,7 @@ use crate::{
     mapping::Mapping,
     pipeline::{self, Candidate, Claim, Index, Outcome, Policy, Tally, Window},
     values::{Shadows, Swap, Values},
-    xarray::{Entry, Stretch, SLOTS},
+    xarray::{Entry, Sighting, Stretch, SLOTS},
 };
 use core::{
     cell::Cell,
@@ -26,6 +26,9 @@ use kernel::sync::rcu;
 /// That bounds how long interrupts are off where folios are sparse, large or busy.
 const MAX_NODES: usize = 31;
 const MAX_SLOTS: usize = 4 * SLOTS;
+
+/// It also ends after this many runs of folios that stay, since each costs a store of its own.
+const MAX_BREAKS: usize = 9;
 
 /// What a pass did.
 pub(crate) struct Report {
@@ -63,6 +66,8 @@ struct Pass<'a, V> {
     /// The values in the batch, and in the whole pass.
     batch_values: usize,
     all_values: u64,
+    /// The runs of folios in the batch's span that are expected to stay.
+    breaks: usize,
     /// The last index of the pass, until a mapped folio has had everything up to it unmapped.
     unmap_to: Cell<Option<u64>>,
     lru_drained: bool,
@@ -79,6 +84,7 @@ impl<V: Values> Pass<'_, V> {
             span: window,
             batch_values: 0,
             all_values: 0,
+            breaks: 0,
             // Those who truncate have unmapped the range already; those who invalidate have not.
             unmap_to: Cell::new((policy.claim == Claim::Clean).then_some(window.last)),
             lru_drained: false,
@@ -88,6 +94,21 @@ impl<V: Values> Pass<'_, V> {
             outcome,
             values: pass.all_values,
         }
+    }
+
+    #[inline(always)]
+    fn is_full(&self) -> bool {
+        self.batch.is_full() || self.breaks >= MAX_BREAKS
+    }
+
+    /// Adds a folio to the batch, if it can. Returns whether it looks as if it will go.
+    #[inline(always)]
+    fn take(&mut self, seen: Sighting<'_>, window: Window, policy: Policy) -> bool {
+        (self.batch.take(seen, window)).is_some_and(|folio| match policy.claim {
+            Claim::Always => true,
+            Claim::Clean => !folio.is_dirty(),
+            Claim::CleanAndUnused => !folio.is_dirty() && !folio.is_mapped(),
+        })
     }
 
     /// Adds the entries of `stretch` to the batch. Returns where the lookup goes on, if anywhere,
@@ -106,9 +127,15 @@ impl<V: Values> Pass<'_, V> {
             self.batch_values += slots;
             used = stretch.len();
         } else {
+            let mut break_end = None;
             for (slots, entry) in stretch.entries() {
                 match entry {
-                    Entry::Folio(folio) if !self.batch.is_full() => self.batch.take(folio, window),
+                    Entry::Folio(folio) if !self.is_full() => {
+                        if !self.take(folio, window, policy) {
+                            self.breaks += usize::from(break_end != Some(slots.start));
+                            break_end = Some(slots.end);
+                        }
+                    }
                     Entry::Value(_) if self.batch_values < V::LIMIT => self.batch_values += 1,
                     _ => {
                         next = Some(stretch.index(slots.start));
@@ -138,7 +165,7 @@ impl<V: Values> Index for Pass<'_, V> {
 
     #[inline(always)]
     fn gather(&mut self, window: Window, policy: Policy) -> Option<u64> {
-        (self.span, self.batch_values) = (window, 0);
+        (self.span, self.batch_values, self.breaks) = (window, 0, 0);
         let (mut next, mut slots) = (Some(window.first), 0);
         let guard = rcu::read_lock();
         for _ in 0..MAX_NODES {
@@ -151,7 +178,7 @@ impl<V: Values> Index for Pass<'_, V> {
             let used;
             (next, used) = self.gather_node(&stretch, window, policy);
             slots += used;
-            if self.batch.is_full() || self.batch_values >= V::LIMIT || slots >= MAX_SLOTS {
+            if self.is_full() || self.batch_values >= V::LIMIT || slots >= MAX_SLOTS {
                 break;
             }
         }

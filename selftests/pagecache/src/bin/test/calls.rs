@@ -31,6 +31,7 @@ pub const TESTS: &[Test] = &[
         cgroups,
     ),
     ("invalidation_leaves_what_is_in_use", Kind::EXT4, in_use),
+    ("runs_of_busy_folios_end_a_batch", Kind::EXT4, breaks),
     ("far_and_last_indices_go", &[Kind::Tmpfs], far),
     ("the_tracepoints_see_all", Kind::SMALL, tracepoints),
     ("it_takes_fewer_locks", Kind::SMALL, locks),
@@ -171,6 +172,19 @@ fn in_use(kind: Kind) {
     });
     assert_eq!((went, census(&file)), ([1, 4, 0], (1, 0)));
     assert_eq!(read(&file, 200 * page()..200 * page() + 5), b"dirty");
+}
+
+fn breaks(kind: Kind) {
+    let (mount, probe) = (kind.mount(), Probe::open());
+    // Clean and dirty runs take turns. A batch ends after nine dirty ones, or 64 folios.
+    for (run, batches) in [(1, PAGES.div_ceil(18)), (16, PAGES / 64)] {
+        let file = filled(&mount);
+        for index in (0..PAGES).filter(|index| index / run % 2 == 1) {
+            file.write_all_at(b"dirty", index * page()).unwrap();
+        }
+        let went = counted(|| assert_eq!(probe.invalidate(&file), PAGES / 2));
+        assert_eq!(went, [batches, PAGES / 2, 0], "runs of {run}");
+    }
 }
 
 fn far(kind: Kind) {
