@@ -8,5 +8,6 @@ modprobe bench_truncate
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 echo 0 >/proc/sys/vm/dirty_writeback_centisecs
 echo 0 >/proc/sys/vm/compaction_proactiveness
+echo 0 >/proc/sys/vm/compact_unevictable_allowed
 echo 4 >/proc/sys/vm/drop_caches
 [ ! -e /sys/kernel/mm/transparent_hugepage ] || echo never >/sys/kernel/mm/transparent_hugepage/enabled

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 # fsx, fio and stress-ng judge Linux's own file systems on the pipeline, while memory is short.
+# They are swapped too, which loses their stores on um and under QEMU's radix MMU.
+#: arch x86_64 powerpc
 #: flavor dropin debug-dropin
 #: config configs/filesystems.config
 #: modules rust
 #: programs fsx fio stress-ng mkfs.ext4 mkfs.xfs mkfs.btrfs
 #: files selftests/maplefs/tools.sh selftests/maplefs/fsx.toml selftests/maplefs/verify.fio
 #: files selftests/pagecache/direct.fio
-#: cmdline brd.rd_size=524288
+#: cmdline brd.rd_size=524288 disable_radix
 #: memory 1536
 #: disk 2048
 #: timeout 1800

@@ -85,13 +85,26 @@ pub fn evict(map: &Map, bytes: Range<u64>) {
     }
 }
 
+/// Keeps all that this process has or will have out of swap, except for each [`reclaimable`] map.
+pub fn lock_own_memory() {
+    let flags = libc::MCL_CURRENT | libc::MCL_FUTURE | libc::MCL_ONFAULT;
+    // SAFETY: It takes no pointer.
+    check(unsafe { libc::mlockall(flags) }).expect("mlockall");
+}
+
+/// A shared mapping that [`lock_own_memory`] does not cover.
+pub fn reclaimable(file: &File, length: u64) -> Map {
+    let map = Map::shared(file, length);
+    // SAFETY: The range is the mapping's, and keeps its contents.
+    check(unsafe { libc::munlock(map.address(0, length), length as usize) }).expect("munlock");
+    map
+}
+
 /// Empties this processor's LRU queues, whose references keep a folio from being invalidated.
 pub fn drain_lru() {
-    let mut buffer = vec![0; 2 * page() as usize];
-    let page = aligned(&mut buffer);
-    // SAFETY: The page is this function's own, and keeps its contents.
-    check(unsafe { libc::madvise(page.as_mut_ptr().cast(), page.len(), libc::MADV_COLD) })
-        .expect("madvise");
+    let zero = File::options().read(true).write(true).open("/dev/zero");
+    let map = reclaimable(&zero.expect("open /dev/zero"), page());
+    map.advise(0, page(), libc::MADV_COLD).expect("madvise");
 }
 
 /// Opens a file again, for direct I/O.

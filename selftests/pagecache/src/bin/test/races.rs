@@ -4,15 +4,17 @@
 
 use crate::{
     cgroup::{self, Cgroup},
-    setting, skip_unless,
+    setting,
     subject::{max_size, some_bytes, whole_pages, Call, Subject},
     Kind, Test,
 };
 use fastrand::Rng;
-use maplefs_selftests::{page, probe::Probe, shrink, Map, Mount};
-use pagecache_selftests::{advise, counters, evict, number, stats::vmstat, switch};
+use maplefs_selftests::{page, probe::Probe, shrink, Mount};
+use pagecache_selftests::{
+    advise, counters, evict, lock_own_memory, number, reclaimable, stats::vmstat, switch,
+};
 use std::{
-    env, fs,
+    fs,
     os::unix::fs::FileExt,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
@@ -33,7 +35,7 @@ fn churn(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
     file.set_len(nodes * stride).expect("grow");
     let starts = (0..nodes).map(|nth| nth * stride);
     if kind.is_tmpfs() {
-        let map = Map::shared(&file, nodes * stride);
+        let map = reclaimable(&file, nodes * stride);
         for start in starts {
             // A page that was only read would be dropped, and not swapped.
             file.write_all_at(b"x", start).expect("write");
@@ -74,9 +76,11 @@ impl Drop for Stop<'_> {
 }
 
 fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
+    // Linux on um, and under QEMU's radix MMU, loses stores to memory that is being swapped.
+    lock_own_memory();
     let mut subject = Subject::new(mount, "file", kind);
     let file = subject.file.try_clone().expect("dup");
-    let (map, probe) = (Map::shared(&file, max_size()), Probe::open());
+    let (map, probe) = (reclaimable(&file, max_size()), Probe::open());
     let pause = || thread::sleep(Duration::from_millis(20));
     // These fail past the end of the file, or for want of anything to reclaim.
     let rivals: [&(dyn Fn(&mut Rng) + Sync); 8] = [
@@ -163,8 +167,6 @@ fn play(mount: &Mount, kind: Kind, cgroup: &Cgroup) {
 }
 
 fn race(kind: Kind) {
-    // um runs one task at a time. With Linux's own loops too, these rivals crash its programs.
-    skip_unless(!env::var("ARCH").is_ok_and(|arch| arch == "um"));
     switch(through_pipeline());
     let (cgroup, before) = (Cgroup::new(), cgroup::machine());
     let mount = kind.mount();

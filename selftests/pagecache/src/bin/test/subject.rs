@@ -5,7 +5,7 @@
 use crate::Kind;
 use fastrand::Rng;
 use maplefs_selftests::{check, page, probe::Probe, punch, read, Map, Mount, MIB};
-use pagecache_selftests::{advise, aligned, direct, drain_lru, evict};
+use pagecache_selftests::{advise, aligned, direct, drain_lru, evict, reclaimable};
 use std::{
     fs::{self, File},
     io::{self, PipeReader},
@@ -113,7 +113,7 @@ impl Subject {
 
     fn create(path: String, kind: Kind) -> Self {
         let file = File::create_new(&path).expect("create");
-        let map = Map::shared(&file, max_size());
+        let map = reclaimable(&file, max_size());
         if !kind.is_large() {
             advise(&file, 0..0, libc::POSIX_FADV_RANDOM);
             let advised = map.advise(0, max_size(), libc::MADV_RANDOM);
@@ -170,6 +170,12 @@ impl Subject {
                 assert_eq!(word, self.model[at as usize..][..8], "mapped at {at}");
             }),
             Call::WriteMapped => words.for_each(|at| {
+                // QEMU's radix MMU sets no dirty bit for a store after a load, and tmpfs, which
+                // maps clean pages writable, would drop the page.
+                if cfg!(target_arch = "powerpc64") && self.kind.is_tmpfs() {
+                    let dirtied = self.map.advise(at, page(), libc::MADV_POPULATE_WRITE);
+                    dirtied.expect("madvise");
+                }
                 let word = u64::from_ne_bytes([fill; 8]);
                 self.map.word(at).store(word, Relaxed);
                 self.store(at, &[fill; 8]);
