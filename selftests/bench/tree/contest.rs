@@ -4,8 +4,8 @@
 
 use crate::{
     clock::{self, Deferred},
-    keys::{Layout, Random},
-    map::{Map, Range},
+    keys::{Layout, Random, PACKED},
+    map::{Map, Mode, Range},
     shim,
 };
 use kernel::{fmt, prelude::*};
@@ -13,16 +13,18 @@ use kernel::{fmt, prelude::*};
 /// One of the maps under test.
 pub(crate) struct Implementation {
     pub(crate) name: &'static str,
-    /// Takes the most entries that the map will hold, and whether it allows readers.
-    pub(crate) create: fn(usize, bool) -> Result<KBox<dyn Map>>,
+    /// Takes the most entries that the map will hold.
+    pub(crate) create: fn(usize, Mode) -> Result<KBox<dyn Map>>,
     /// Whether it frees through RCU.
     pub(crate) defers: bool,
+    /// It takes no part with more entries than this.
+    pub(crate) limit: usize,
 }
 
 impl Implementation {
     /// A map that was filled by single stores, in the order of `entries`.
-    pub(crate) fn filled(&self, entries: &[Range], readers: bool) -> Result<KBox<dyn Map>> {
-        let map = (self.create)(entries.len(), readers)?;
+    pub(crate) fn filled(&self, entries: &[Range], mode: Mode) -> Result<KBox<dyn Map>> {
+        let map = (self.create)(entries.len(), mode)?;
         for chunk in entries.chunks(4096) {
             map.store(chunk)?;
             kernel::task::might_sleep();
@@ -33,7 +35,9 @@ impl Implementation {
 
 /// One workload at one size.
 pub(crate) struct Contest<'a> {
-    pub(crate) name: &'static str,
+    pub(crate) name: &'a str,
+    /// Whether the layout is a process's, with few holes.
+    pub(crate) packed: bool,
     /// 0 where the workload brings its own.
     pub(crate) entries: usize,
     /// How many writes make a round. Cheaper operations come in multiples of this.
@@ -73,7 +77,8 @@ impl Turn<'_> {
 
 impl Contest<'_> {
     pub(crate) fn layout(&mut self) -> Result<Layout> {
-        Layout::new(self.entries, 2, &mut self.random)
+        let rarity = if self.packed { PACKED } else { 2 };
+        Layout::new(self.entries, rarity, &mut self.random)
     }
 
     /// How often a job of `size` operations must be done to fill `rounds` rounds of writes.
@@ -99,9 +104,9 @@ impl Contest<'_> {
     }
 
     /// A map for each implementation, all filled in the same random order.
-    pub(crate) fn fill(&mut self, layout: &Layout, readers: bool) -> Result<KVec<KBox<dyn Map>>> {
+    pub(crate) fn fill(&mut self, layout: &Layout, mode: Mode) -> Result<KVec<KBox<dyn Map>>> {
         let entries = self.random.shuffled(&layout.entries)?;
-        self.each(|implementation| implementation.filled(&entries, readers))
+        self.each(|implementation| implementation.filled(&entries, mode))
     }
 
     /// Plays a round to warm up, and then those that count.

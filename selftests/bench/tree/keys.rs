@@ -11,6 +11,8 @@ pub(crate) const PAGE: u64 = 4096;
 pub(crate) const LONGEST: u64 = 64;
 /// The size and the alignment of a huge page.
 pub(crate) const HUGE: u64 = 512 * PAGE;
+/// In a process, about one mapping in this many has a hole after it.
+pub(crate) const PACKED: u64 = 20;
 /// The lowest entry starts here.
 const BASE: u64 = 0x7000_0000_0000;
 
@@ -85,15 +87,20 @@ impl Layout {
         Ok(Self { entries })
     }
 
-    /// Entries whose holes are all as large as a huge page. Only one in 64 has room for one that is
-    /// aligned, and is then large enough for a search that pads its size.
-    pub(crate) fn misaligned(entries: usize, random: &mut Random) -> Result<Self> {
-        let mut boundary = BASE;
+    /// Entries whose holes, after one in `rarity`, are all as large as a huge page. Only one in 64 has
+    /// room for one that is aligned, and is then large enough for a search that pads its size.
+    pub(crate) fn misaligned(entries: usize, rarity: u64, random: &mut Random) -> Result<Self> {
+        let (mut boundary, mut next) = (BASE, None);
         let entries = list(entries, |i| {
-            // Each entry lies across a boundary, and one more boundary lies in the hole after it.
-            let (first, last) = (boundary - random.length(), boundary + random.length() - 1);
-            boundary += HUGE * if random.below(64) == 0 { 3 } else { 2 };
-            let value = pointer(i as u64);
+            // Each run of entries lies across a boundary, and one more lies in the hole after it.
+            let first = next.unwrap_or_else(|| boundary - random.length());
+            let end = first.max(boundary) + random.length();
+            next = Some(end);
+            if rarity == 1 || random.below(rarity) == 0 || end - boundary > HUGE * 3 / 4 {
+                boundary += HUGE * if random.below(64) == 0 { 3 } else { 2 };
+                next = None;
+            }
+            let (last, value) = (end - 1, pointer(i as u64));
             Range { first, last, value }
         })?;
         Ok(Self { entries })

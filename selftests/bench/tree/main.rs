@@ -4,18 +4,22 @@
 
 mod clock;
 mod contest;
-mod jvm;
+mod indices;
 mod keys;
 mod map;
 mod peer;
+mod processes;
 mod rust;
 mod scaling;
 mod shim;
+mod traces;
 mod workloads;
 
 use contest::{Contest, Implementation};
-use kernel::prelude::*;
+use kernel::{prelude::*, str::CString};
+use map::Mode;
 use shim::List;
+use workloads::map_unmap;
 
 module! {
     type: Bench,
@@ -40,35 +44,32 @@ module! {
 
 const fn implementation(
     name: &'static str,
-    create: fn(usize, bool) -> Result<KBox<dyn map::Map>>,
+    create: fn(usize, Mode) -> Result<KBox<dyn map::Map>>,
     defers: bool,
 ) -> Implementation {
     Implementation {
         name,
         create,
         defers,
+        limit: usize::MAX,
     }
 }
 
 const RUST: &Implementation = &implementation("rust", rust::create::<false>, true);
-const MAPLE: &Implementation = &implementation(
-    "c-maple",
-    |n, readers| peer::maple_peer.create(n, readers),
-    true,
-);
-const CAPI: &Implementation = &implementation(
-    "capi",
-    |n, readers| peer::capi_peer.create(n, readers),
-    true,
-);
-const RBTREE: &Implementation = &implementation(
-    "rbtree",
-    |n, readers| peer::rbtree_peer.create(n, readers),
-    false,
-);
-const XARRAY: &Implementation = &implementation(
+const MAPLE: &Implementation =
+    &implementation("c-maple", |n, mode| peer::maple_peer.create(n, mode), true);
+const CAPI: &Implementation =
+    &implementation("capi", |n, mode| peer::capi_peer.create(n, mode), true);
+const RBTREE: &Implementation =
+    &implementation("rbtree", |n, mode| peer::rbtree_peer.create(n, mode), false);
+const XARRAY: &Implementation = &Implementation {
+    // A slot for each page of more entries than this takes hundreds of megabytes.
+    limit: 100_000,
+    ..implementation("xarray", |n, mode| peer::xarray_peer.create(n, mode), true)
+};
+const INDEXED: &Implementation = &implementation(
     "xarray",
-    |n, readers| peer::xarray_peer.create(n, readers),
+    |n, mode| peer::xarray_index_peer.create(n, mode),
     true,
 );
 /// The controls: one must come out as the C tree does, and the other behind the Rust one.
@@ -76,6 +77,8 @@ const AGAIN: &Implementation = &implementation("c-maple-again", MAPLE.create, tr
 const SLOWED: &Implementation = &implementation("rust-slowed", rust::create::<true>, true);
 
 type Field = &'static [&'static Implementation];
+const MAPLES: Field = &[RUST, CAPI, MAPLE];
+const INDICES: Field = &[RUST, CAPI, MAPLE, INDEXED];
 const TREES: Field = &[RUST, CAPI, MAPLE, RBTREE];
 const ALL: Field = &[RUST, CAPI, MAPLE, RBTREE, XARRAY];
 const CONTROLS: Field = &[RUST, SLOWED, MAPLE, AGAIN];
@@ -83,8 +86,6 @@ const CONTROLS: Field = &[RUST, SLOWED, MAPLE, AGAIN];
 const SIZES: &[usize] = &[64, 1000, 65_000];
 const WITH_MILLION: &[usize] = &[64, 1000, 65_000, 1_000_000];
 const SCALES: &[usize] = &[1000, 10_000, 100_000, 1_000_000, 10_000_000];
-/// A slot for each page of more entries than this takes hundreds of megabytes.
-const XARRAY_LIMIT: usize = 100_000;
 
 type Workload = (
     &'static str,
@@ -93,16 +94,19 @@ type Workload = (
     &'static [usize],
 );
 
+/// These run on both layouts. On the packed one, their names end in `-packed`.
 #[rustfmt::skip]
-const WORKLOADS: &[Workload] = &[
+const LAID_OUT: &[Workload] = &[
     ("lookup", workloads::lookup::<false>, ALL, WITH_MILLION),
     ("lookup-same", workloads::lookup::<true>, ALL, SIZES),
     ("lookup-chained", workloads::lookup_chained, TREES, SIZES),
+    ("lookup-cold", processes::lookup_cold, MAPLES, &[200]),
     ("iterate", workloads::iterate::<false>, TREES, SIZES),
     ("iterate-back", workloads::iterate::<true>, TREES, SIZES),
-    ("map-unmap", workloads::map_unmap::<false, true>, ALL, SIZES),
-    ("map-unmap-same", workloads::map_unmap::<true, true>, ALL, SIZES),
-    ("map-unmap-private", workloads::map_unmap::<false, false>, TREES, SIZES),
+    ("map-unmap", |contest| map_unmap(contest, Mode::SHARED, false), TREES, SIZES),
+    ("map-unmap-plain", |contest| map_unmap(contest, Mode::PLAIN, false), &[RUST, CAPI, MAPLE, XARRAY], SIZES),
+    ("map-unmap-same", |contest| map_unmap(contest, Mode::SHARED, true), TREES, SIZES),
+    ("map-unmap-private", |contest| map_unmap(contest, Mode::PRIVATE, false), TREES, SIZES),
     ("grow-shrink", workloads::grow_shrink, TREES, SIZES),
     ("overwrite", workloads::overwrite, ALL, SIZES),
     ("brk", workloads::brk, TREES, SIZES),
@@ -111,13 +115,22 @@ const WORKLOADS: &[Workload] = &[
     ("gap-churn", workloads::gap_churn, TREES, SIZES),
     ("append", workloads::append, TREES, SIZES),
     ("gap-first", workloads::gap_first, TREES, SIZES),
-    ("gap-aligned", workloads::gap_aligned, &[RUST, CAPI, MAPLE], SIZES),
+    ("gap-aligned", workloads::gap_aligned, MAPLES, SIZES),
     ("dup", workloads::dup, TREES, SIZES),
-    ("jvm", jvm::jvm, TREES, &[0]),
-    ("bytes", workloads::bytes::<2>, &[RUST, MAPLE, RBTREE], WITH_MILLION),
-    ("bytes-packed", workloads::bytes::<20>, &[RUST, MAPLE, RBTREE], WITH_MILLION),
+    ("bytes", workloads::bytes, &[RUST, MAPLE, RBTREE], WITH_MILLION),
+];
+
+#[rustfmt::skip]
+const OTHERS: &[Workload] = &[
+    ("small", processes::small, MAPLES, &[0]),
+    ("jvm", traces::jvm, TREES, &[0]),
+    ("recorded", traces::recorded, TREES, &[0]),
+    ("ids", indices::ids, INDICES, SIZES),
+    ("lookup-dense", indices::lookup, INDICES, WITH_MILLION),
+    ("marked", indices::marked, &[RUST, CAPI, INDEXED], &[1000, 65_000, 1_000_000]),
+    ("bytes-dense", indices::bytes, &[RUST, MAPLE, INDEXED], &[300_000]),
     ("control-lookup", workloads::lookup::<false>, CONTROLS, &[1000]),
-    ("control-map-unmap", workloads::map_unmap::<false, true>, CONTROLS, &[1000]),
+    ("control-map-unmap", |contest| map_unmap(contest, Mode::SHARED, false), CONTROLS, &[1000]),
     ("scale-lookup", scaling::lookup, &[RUST], SCALES),
     ("scale-store", scaling::store, &[RUST], SCALES),
     ("scale-build", workloads::append, &[RUST], SCALES),
@@ -125,6 +138,19 @@ const WORKLOADS: &[Workload] = &[
     ("scale-destroy", scaling::destroy, &[RUST], SCALES),
     ("scale-truncate", scaling::truncate, &[RUST], SCALES),
 ];
+
+/// Each workload with its full name, and whether its layout is the packed one.
+fn catalogue() -> Result<KVec<(CString, bool, &'static Workload)>> {
+    let laid_out = LAID_OUT.iter().flat_map(|one| [(one, false), (one, true)]);
+    let mut all = KVec::new();
+    let others = OTHERS.iter().map(|one| (one, false));
+    for (one, packed) in Iterator::chain(laid_out, others) {
+        let suffix = if packed { "-packed" } else { "" };
+        let name = CString::try_from_fmt(fmt!("{}{}", one.0, suffix))?;
+        all.push((name, packed, one), GFP_KERNEL)?;
+    }
+    Ok(all)
+}
 
 /// Fails if `list` has a word that `known` rejects.
 fn check(list: List, what: &str, known: impl Fn(&str) -> bool) -> Result {
@@ -138,8 +164,9 @@ fn check(list: List, what: &str, known: impl Fn(&str) -> bool) -> Result {
 fn run() -> Result {
     let [workloads, implementations, sizes] = List::parameters()?;
     let size = |word: &str| word.parse().ok().filter(|n| (2..=20_000_000).contains(n));
+    let catalogue = catalogue()?;
     check(workloads, "a workload", |word| {
-        WORKLOADS.iter().any(|w| w.0 == word)
+        catalogue.iter().any(|one| one.0.to_str() == Ok(word))
     })?;
     check(sizes, "a size from 2 to 20000000", |word| {
         size(word).is_some()
@@ -157,7 +184,11 @@ fn run() -> Result {
     // SAFETY: This is the only one, since the module is initialised once.
     let mut deferred = unsafe { clock::Deferred::new()? };
 
-    for &(name, workload, field, usual) in WORKLOADS.iter().filter(|w| workloads.selects(w.0)) {
+    for &(ref name, packed, &(_, workload, field, usual)) in &catalogue {
+        let name = name.to_str()?;
+        if !workloads.selects(name) {
+            continue;
+        }
         let sizes = if chosen.is_empty() || usual == [0] {
             usual
         } else {
@@ -168,14 +199,13 @@ fn run() -> Result {
         for &entries in sizes.iter().filter(affordable) {
             let mut taking_part = KVec::new();
             for &one in field {
-                if implementations.selects(one.name)
-                    && (one.name != XARRAY.name || entries <= XARRAY_LIMIT)
-                {
+                if implementations.selects(one.name) && entries <= one.limit {
                     taking_part.push(one, GFP_KERNEL)?;
                 }
             }
             workload(&mut Contest {
                 name,
+                packed,
                 entries,
                 operations: module_parameters::operations.value().clamp(16, 10_000_000),
                 rounds: module_parameters::rounds.value(),

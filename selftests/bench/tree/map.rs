@@ -41,6 +41,38 @@ pub(crate) struct Move {
     pub(crate) victim: usize,
 }
 
+/// What a map is made for. Within a workload it is the same for every implementation.
+#[derive(Clone, Copy)]
+pub(crate) struct Mode {
+    /// Whether it allows RCU readers.
+    pub(crate) readers: bool,
+    /// Whether each write keeps up what a search for free indices needs.
+    pub(crate) gaps: bool,
+}
+
+impl Mode {
+    /// As a process's tree of mappings is.
+    pub(crate) const SHARED: Self = Self {
+        readers: true,
+        gaps: true,
+    };
+    pub(crate) const PRIVATE: Self = Self {
+        readers: false,
+        ..Self::SHARED
+    };
+    pub(crate) const PLAIN: Self = Self {
+        gaps: false,
+        ..Self::SHARED
+    };
+}
+
+/// The state of a cyclic allocator of IDs.
+pub(crate) struct Ids {
+    pub(crate) live: KVVec<u64>,
+    /// Where the next search starts.
+    pub(crate) next: u64,
+}
+
 /// A map from ranges to pointers.
 pub(crate) trait Map: Send + Sync {
     /// Sums the values at `indices`.
@@ -63,11 +95,16 @@ pub(crate) trait Map: Send + Sync {
     fn search(&self, searches: &[Search]) -> Result<u64>;
     /// The same for ranges that start at a multiple of `align`, in a map whose entries are pages.
     fn search_aligned(&self, searches: &[Search], align: u64) -> Result<u64>;
-    /// Makes the map keep its gaps, if it does not always.
-    fn keep_gaps(&self) {}
     /// Stores each victim in the highest free range up to `top`, then clears its old place.
     /// `live` lists the entries, and is kept up to date. Sums the new starts.
     fn churn(&self, moves: &[Move], live: &mut [Range], top: u64) -> Result<u64>;
+    /// For each victim, allocates the next free 31-bit ID for `value`, and then frees the live one
+    /// with that number. Sums the new IDs and the old values.
+    fn recycle(&self, victims: &[usize], ids: &mut Ids, value: u64) -> Result<u64>;
+    /// Marks the entries at `indices`.
+    fn mark(&self, indices: &[u64]) -> Result;
+    /// As [`Map::iterate`], for the entries that are marked.
+    fn iterate_marked(&self, passes: usize) -> Result<u64>;
     /// Fills an empty, private map from ascending entries, and then allows readers.
     fn append(&self, ranges: &[Range]) -> Result;
     /// Copies the map and destroys the copy, `times` times. Returns the last copy's value at `probe`.

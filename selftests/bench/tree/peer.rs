@@ -3,7 +3,7 @@
 //! The C peers in `peers/`, as [`Map`]s.
 
 use crate::keys::PAGE;
-use crate::map::{Map, Move, Range, Search};
+use crate::map::{Ids, Map, Mode, Move, Range, Search};
 use core::ptr::NonNull;
 use kernel::{error::to_result, prelude::*};
 
@@ -13,11 +13,21 @@ type Iterate = Option<unsafe extern "C" fn(Data, usize) -> u64>;
 type Store = Option<unsafe extern "C" fn(Data, *const Range, usize) -> c_int>;
 type Churn =
     unsafe extern "C" fn(Data, *const Move, usize, *mut Range, usize, u64, &mut u64) -> c_int;
+type Recycle = unsafe extern "C" fn(
+    Data,
+    *const usize,
+    usize,
+    *mut u64,
+    usize,
+    &mut u64,
+    u64,
+    &mut u64,
+) -> c_int;
 
 /// `struct peer`.
 #[repr(C)]
 pub(crate) struct Peer {
-    create: unsafe extern "C" fn(usize, bool) -> Option<Data>,
+    create: unsafe extern "C" fn(usize, bool, bool) -> Option<Data>,
     destroy: unsafe extern "C" fn(Data),
     load: Gather,
     iterate: Iterate,
@@ -33,6 +43,9 @@ pub(crate) struct Peer {
     bytes: Option<unsafe extern "C" fn(Data) -> usize>,
     chase: Option<unsafe extern "C" fn(Data, *const u64, usize, u64) -> u64>,
     aligned: Option<unsafe extern "C" fn(Data, *const Search, usize, u64, u64, &mut u64) -> c_int>,
+    recycle: Option<Recycle>,
+    mark: Option<unsafe extern "C" fn(Data, *const u64, usize)>,
+    iterate_marked: Iterate,
 }
 
 // `peer.h` declares these as constants with the layout of `Peer`.
@@ -41,13 +54,14 @@ unsafe extern "C" {
     pub(crate) safe static capi_peer: Peer;
     pub(crate) safe static rbtree_peer: Peer;
     pub(crate) safe static xarray_peer: Peer;
+    pub(crate) safe static xarray_index_peer: Peer;
 }
 
 impl Peer {
     /// An empty map that will hold up to `capacity` entries.
-    pub(crate) fn create(&'static self, capacity: usize, readers: bool) -> Result<KBox<dyn Map>> {
+    pub(crate) fn create(&'static self, capacity: usize, mode: Mode) -> Result<KBox<dyn Map>> {
         // SAFETY: The function takes any arguments.
-        let data = unsafe { (self.create)(capacity, readers) }.ok_or(ENOMEM)?;
+        let data = unsafe { (self.create)(capacity, mode.readers, mode.gaps) }.ok_or(ENOMEM)?;
         // INVARIANT: `data` was just created by this peer.
         Ok(KBox::new(CMap { peer: self, data }, GFP_KERNEL)?)
     }
@@ -141,6 +155,24 @@ impl Map for CMap {
         let (count, entries, live) = (moves.len(), live.len(), live.as_mut_ptr());
         // SAFETY: `data` is this peer's, by the invariant, and the rest describes two slices.
         summed(|sum| unsafe { churn(self.data, moves.as_ptr(), count, live, entries, top, sum) })
+    }
+
+    fn recycle(&self, victims: &[usize], ids: &mut Ids, value: u64) -> Result<u64> {
+        let recycle = self.peer.recycle.ok_or(ENOTSUPP)?;
+        let (count, entries) = (victims.len(), ids.live.len());
+        let (victims, live, next) = (victims.as_ptr(), ids.live.as_mut_ptr(), &mut ids.next);
+        // SAFETY: `data` is this peer's, by the invariant, and the rest describes two slices.
+        summed(|sum| unsafe { recycle(self.data, victims, count, live, entries, next, value, sum) })
+    }
+
+    fn mark(&self, indices: &[u64]) -> Result {
+        // SAFETY: `data` is this peer's, by the invariant, and the rest describes a slice.
+        unsafe { self.peer.mark.ok_or(ENOTSUPP)?(self.data, indices.as_ptr(), indices.len()) };
+        Ok(())
+    }
+
+    fn iterate_marked(&self, passes: usize) -> Result<u64> {
+        self.walk(self.peer.iterate_marked, passes)
     }
 
     fn append(&self, ranges: &[Range]) -> Result {

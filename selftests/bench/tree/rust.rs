@@ -2,12 +2,12 @@
 
 //! This project's tree, through its safe interface.
 
-use crate::map::{Map, Move, Range, Search};
+use crate::map::{Ids, Map, Mode, Move, Range, Search};
 use core::hint::black_box;
 use kernel::{alloc::flags::GFP_NOWAIT, prelude::*, sync::rcu};
 use maple_rs::{
     linux::Kernel,
-    tree::{Builder, Entry, Node, RcuValue, Share, Value},
+    tree::{Builder, Entry, Mark, Node, RcuValue, Share, Value},
     MapleTree,
 };
 
@@ -55,9 +55,12 @@ fn add(sum: u64, entry: Entry<Pointer>) -> u64 {
         .wrapping_add(entry.value.0)
 }
 
-pub(crate) fn create<const SLOWED: bool>(_capacity: usize, readers: bool) -> Result<KBox<dyn Map>> {
+pub(crate) fn create<const SLOWED: bool>(_capacity: usize, mode: Mode) -> Result<KBox<dyn Map>> {
     let tree = KBox::pin_init(MapleTree::new(), GFP_KERNEL)?;
-    if readers {
+    if mode.gaps {
+        tree.lock().keep_gaps();
+    }
+    if mode.readers {
         tree.lock().allow_readers();
     }
     Ok(KBox::new(Rust::<SLOWED>(tree), GFP_KERNEL)?)
@@ -163,10 +166,6 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
         self.search_aligned(searches, 1)
     }
 
-    fn keep_gaps(&self) {
-        self.0.lock().keep_gaps();
-    }
-
     #[inline(always)]
     fn search_aligned(&self, searches: &[Search], align: u64) -> Result<u64> {
         let (tree, mut sum) = (&*self.0, 0u64);
@@ -198,8 +197,42 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
         Ok(sum)
     }
 
+    fn recycle(&self, victims: &[usize], ids: &mut Ids, value: u64) -> Result<u64> {
+        let (tree, mut sum) = (&*self.0, 0u64);
+        for &victim in victims {
+            let old = ids.live.get_mut(victim).ok_or(EINVAL)?;
+            let id = tree.alloc_cyclic(&mut ids.next, 0..1 << 31, Pointer(value), GFP_KERNEL)?;
+            let freed = tree.erase(*old).map_or(0, |entry| entry.value.0);
+            sum = sum.wrapping_add(id).wrapping_add(freed);
+            *old = id;
+        }
+        Ok(sum)
+    }
+
+    fn mark(&self, indices: &[u64]) -> Result {
+        for &index in indices {
+            self.0.lock().set_mark(index, Mark::Zero);
+        }
+        Ok(())
+    }
+
+    fn iterate_marked(&self, passes: usize) -> Result<u64> {
+        let mut sum = 0;
+        for _ in 0..passes {
+            let guard = rcu::read_lock();
+            for entry in self.0.try_read(&guard)?.iter_marked(.., Mark::Zero) {
+                sum = add(sum, entry);
+            }
+        }
+        Ok(sum)
+    }
+
     fn append(&self, ranges: &[Range]) -> Result {
-        let mut builder = Builder::new(GFP_KERNEL);
+        let keeps_gaps = self.0.lock().keeps_gaps();
+        let mut builder = match keeps_gaps {
+            true => Builder::keeping_gaps(GFP_KERNEL),
+            false => Builder::new(GFP_KERNEL),
+        };
         for &Range { first, last, value } in ranges {
             builder.push(first..=last, Pointer(value))?;
         }

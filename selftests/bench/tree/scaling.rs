@@ -6,7 +6,7 @@
 use crate::{
     contest::{Contest, Turn},
     keys::Layout,
-    map::{Map, Range},
+    map::{Map, Mode, Range},
     workloads,
 };
 use kernel::prelude::*;
@@ -16,7 +16,7 @@ type Maps = KVec<KBox<dyn Map>>;
 fn built(contest: &mut Contest<'_>) -> Result<(Layout, Maps)> {
     let layout = contest.layout()?;
     let maps = contest.each(|implementation| {
-        let map = (implementation.create)(layout.entries.len(), false)?;
+        let map = (implementation.create)(layout.entries.len(), Mode::PRIVATE)?;
         map.append(&layout.entries)?;
         Ok(map)
     })?;
@@ -54,7 +54,7 @@ fn consuming(
         &mut contest.each(|_| Ok(()))?,
         |_| Ok(()),
         |turn, (), ()| {
-            let maps = workloads::forest(turn, count, entries, false)?;
+            let maps = workloads::forest(turn, count, entries, Mode::PRIVATE)?;
             maps.iter()
                 .try_for_each(|map| map.append(&layout.entries))?;
             consume(turn, maps, &layout)

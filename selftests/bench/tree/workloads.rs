@@ -4,13 +4,13 @@
 
 use crate::{
     contest::{Contest, Turn},
-    keys::{list, pointer, Layout, Random, HUGE, LONGEST, PAGE},
-    map::{Map, Move, Range, Search},
+    keys::{list, pointer, Layout, Random, HUGE, LONGEST, PACKED, PAGE},
+    map::{Map, Mode, Move, Range, Search},
 };
 use kernel::prelude::*;
 
 /// A round has this many reads for each write of another workload's round.
-const READS: usize = 10;
+pub(crate) const READS: usize = 10;
 /// What one spot costs depends on its place in its node, so a round dwells on several in turn.
 const SPOTS: usize = 16;
 
@@ -44,13 +44,13 @@ pub(crate) fn loads(
 
 pub(crate) fn lookup<const SAME: bool>(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     loads(contest, &layout, &mut maps, SAME)
 }
 
 pub(crate) fn lookup_chained(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     let count = contest.operations * READS;
     contest.run(
         "ns",
@@ -63,7 +63,7 @@ pub(crate) fn lookup_chained(contest: &mut Contest<'_>) -> Result {
 
 pub(crate) fn iterate<const BACK: bool>(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     let passes = contest.repeats(2 * READS, contest.entries);
     contest.run(
         "ns",
@@ -122,24 +122,22 @@ pub(crate) fn map_and_unmap(layout: &Layout, random: &mut Random) -> [Range; 2] 
     [entry, entry.cleared()]
 }
 
-pub(crate) fn map_unmap<const SAME: bool, const READERS: bool>(
-    contest: &mut Contest<'_>,
-) -> Result {
+pub(crate) fn map_unmap(contest: &mut Contest<'_>, mode: Mode, same: bool) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, READERS)?;
-    let times = if SAME {
+    let mut maps = contest.fill(&layout, mode)?;
+    let times = if same {
         contest.operations.div_ceil(SPOTS)
     } else {
         1
     };
-    stores(contest, &mut maps, READERS, times, |random| {
+    stores(contest, &mut maps, mode.readers, times, |random| {
         map_and_unmap(&layout, random)
     })
 }
 
 pub(crate) fn overwrite(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     stores(contest, &mut maps, true, 1, |random| {
         let value = pointer(random.below(1 << 20));
         [Range {
@@ -151,7 +149,7 @@ pub(crate) fn overwrite(contest: &mut Contest<'_>) -> Result {
 
 pub(crate) fn brk(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     stores(contest, &mut maps, true, 1, |random| {
         let (entry, _) = layout.before_hole(random);
         let grown = Range {
@@ -173,7 +171,7 @@ pub(crate) fn grow_shrink(contest: &mut Contest<'_>) -> Result {
     let entries = contest.entries;
     let passes = contest.repeats(1, 2 * entries);
     contest.rebuilds();
-    let mut maps = contest.each(|implementation| (implementation.create)(entries, true))?;
+    let mut maps = contest.each(|implementation| (implementation.create)(entries, Mode::SHARED))?;
     let starts = list(entries, |i| layout.entries[i].first)?;
     contest.run(
         "ns",
@@ -202,7 +200,7 @@ pub(crate) fn grow_shrink(contest: &mut Contest<'_>) -> Result {
 
 pub(crate) fn span(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     let width = (contest.entries / 2).min(100);
     let count = contest.repeats(1, width);
     let entries = &layout.entries;
@@ -242,7 +240,8 @@ pub(crate) fn gap(contest: &mut Contest<'_>) -> Result {
 }
 
 pub(crate) fn gap_aligned(contest: &mut Contest<'_>) -> Result {
-    let layout = Layout::misaligned(contest.entries, &mut contest.random)?;
+    let rarity = if contest.packed { PACKED } else { 1 };
+    let layout = Layout::misaligned(contest.entries, rarity, &mut contest.random)?;
     searches(
         contest,
         &layout,
@@ -258,7 +257,7 @@ fn searches(
     size: impl Fn(&mut Random) -> u64,
     find: impl Fn(&dyn Map, &[Search]) -> Result<u64>,
 ) -> Result {
-    let mut maps = contest.fill(layout, true)?;
+    let mut maps = contest.fill(layout, Mode::SHARED)?;
     let count = contest.operations * 2;
     let search = |random: &mut Random| {
         let (start, from_top) = (layout.entry(random).first, random.below(2) == 0);
@@ -290,7 +289,7 @@ pub(crate) fn gap_churn(contest: &mut Contest<'_>) -> Result {
     let order = contest.random.shuffled(&layout.entries)?;
     let mut states = contest.each(|implementation| {
         Ok((
-            implementation.filled(&order, true)?,
+            implementation.filled(&order, Mode::SHARED)?,
             list(entries, |i| order[i])?,
         ))
     })?;
@@ -313,11 +312,11 @@ pub(crate) fn forest(
     turn: &Turn<'_>,
     count: usize,
     capacity: usize,
-    readers: bool,
+    mode: Mode,
 ) -> Result<KVec<KBox<dyn Map>>> {
     let mut maps = KVec::new();
     for _ in 0..count {
-        maps.push((turn.implementation.create)(capacity, readers)?, GFP_KERNEL)?;
+        maps.push((turn.implementation.create)(capacity, mode)?, GFP_KERNEL)?;
     }
     Ok(maps)
 }
@@ -333,7 +332,7 @@ pub(crate) fn append(contest: &mut Contest<'_>) -> Result {
         &mut contest.each(|_| Ok(()))?,
         |_| Ok(()),
         |turn, (), ()| {
-            let maps = forest(turn, count, entries, false)?;
+            let maps = forest(turn, count, entries, Mode::PRIVATE)?;
             turn.time(|| maps.iter().try_for_each(|map| map.append(&layout.entries)))?;
             maps[0].iterate(1)
         },
@@ -358,9 +357,8 @@ pub(crate) fn gap_first(contest: &mut Contest<'_>) -> Result {
         &mut contest.each(|_| Ok(()))?,
         |_| Ok(()),
         |turn, (), ()| {
-            let maps = forest(turn, count, entries, false)?;
+            let maps = forest(turn, count, entries, Mode::PRIVATE)?;
             for map in &maps {
-                map.keep_gaps();
                 map.append(&layout.entries)?;
             }
             turn.time(|| maps.iter().try_fold(0, |_, map| map.search(&[search])))
@@ -385,13 +383,13 @@ pub(crate) fn copies(
 
 pub(crate) fn dup(contest: &mut Contest<'_>) -> Result {
     let layout = contest.layout()?;
-    let mut maps = contest.fill(&layout, true)?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     copies(contest, &layout, &mut maps)
 }
 
-pub(crate) fn bytes<const RARITY: u64>(contest: &mut Contest<'_>) -> Result {
-    let layout = Layout::new(contest.entries, RARITY, &mut contest.random)?;
-    let mut maps = contest.fill(&layout, true)?;
+pub(crate) fn bytes(contest: &mut Contest<'_>) -> Result {
+    let layout = contest.layout()?;
+    let mut maps = contest.fill(&layout, Mode::SHARED)?;
     let churn = (contest.entries / 2).min(1 << 16);
     contest.run(
         "bytes",

@@ -3,7 +3,7 @@
 //! Draws results as SVG: bars for a table's ratios, and lines for the scaling.
 
 use crate::grid::number;
-use crate::report::{is_timed, mean};
+use crate::report::mean;
 use crate::results::Results;
 use crate::tables::{distinct, Meter, Table, Target};
 use anyhow::Result;
@@ -27,7 +27,7 @@ pub fn draw(results: &Results, table: &Table, meter: Meter) -> Result<Option<Str
 }
 
 fn bars(results: &Results, table: &Table, meter: Meter, svg: &mut String) -> Result<()> {
-    let goals = table.goals.iter().filter(|goal| is_timed(goal));
+    let goals = table.goals.iter().filter(|goal| goal.is_timed());
     let bars: Vec<_> = goals
         .filter_map(|goal| Some((goal, mean(results, meter, goal)?.value)))
         .collect();

@@ -25,7 +25,7 @@ fn fail_on(errors: Vec<anyhow::Error>) -> Result<()> {
 /// `make run`: the JVM's trace, a few operations and truncations, beside what they replace.
 pub fn run() -> Result<()> {
     let target = Target::from_settings()?;
-    let tree = ["jvm", "map-unmap", "lookup", "iterate"];
+    let tree = ["jvm", "map-unmap-packed", "lookup-packed", "iterate-packed"];
     let files = [
         ("pagecache-clean", "truncate an ext4 file"),
         ("pagecache-large", "the same, with large folios"),

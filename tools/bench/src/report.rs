@@ -4,28 +4,31 @@
 
 use crate::grid::{figure, Grid};
 use crate::results::{Figure, Key, Results};
-use crate::tables::{distinct, Goal, Meter, Table, Target};
+use crate::tables::{distinct, Goal, Meter, Table, Target, TOLERANCE};
 
-/// A goal's ratio at each size. Counts beside a time, such as of locks, have no goals.
-pub fn ratios(results: &Results, meter: Meter, goal: &Goal) -> Vec<(u64, Figure)> {
+/// A goal's ratio at each size and layout. Counts beside a time, such as of locks, have no goals.
+pub fn ratios<'a>(results: &'a Results, meter: Meter, goal: &Goal) -> Vec<(&'a Key, Figure)> {
     let is_subject = |key: &Key| {
         key.implementation == goal.subject && [meter.unit(), "bytes"].contains(&&*key.unit)
     };
-    let ratio = |(key, subject): &(Key, Figure)| {
+    let ratio = |(key, subject): &'a (Key, Figure)| {
+        if let Target::Bytes(_) = goal.target {
+            return Some((key, *subject));
+        }
         let baseline = Key {
             implementation: goal.baseline.into(),
             ..key.clone()
         };
-        Some((key.entries, results.get(&baseline)?.over(*subject)?))
+        Some((key, results.get(&baseline)?.over(*subject)?))
     };
-    results
-        .of(meter, goal.workload)
+    goal.workloads()
+        .flat_map(|workload| results.of(meter, workload))
         .filter(|row| is_subject(&row.0))
         .filter_map(ratio)
         .collect()
 }
 
-/// A goal's ratio over all sizes.
+/// A goal's ratio over all sizes and layouts.
 pub fn mean(results: &Results, meter: Meter, goal: &Goal) -> Option<Figure> {
     let ratios: Vec<_> = ratios(results, meter, goal)
         .iter()
@@ -34,23 +37,41 @@ pub fn mean(results: &Results, meter: Meter, goal: &Goal) -> Option<Figure> {
     Figure::mean(&ratios)
 }
 
-/// Whether the goal is a required one about time.
-pub fn is_timed(goal: &Goal) -> bool {
-    matches!(goal.target, Target::AtLeast(_)) && goal.workload != "bytes"
+/// The geometric mean of a table's timed workloads. That of only some would say nothing.
+pub fn overall(results: &Results, meter: Meter, table: &Table) -> Option<Figure> {
+    let means = table
+        .timed()
+        .into_iter()
+        .map(|goal| mean(results, meter, goal));
+    Figure::mean(&means.collect::<Option<Vec<_>>>()?)
+}
+
+fn quotient(goal: &Goal) -> String {
+    match goal.target {
+        Target::Bytes(_) => format!("bytes of {}", goal.subject),
+        _ => format!("{} ÷ {}", goal.baseline, goal.subject),
+    }
 }
 
 /// How a goal falls short on a meter, if it does.
 fn shortfall(results: &Results, table: &Table, meter: Meter, goal: &Goal) -> Option<String> {
     let mean = mean(results, meter, goal)?.value;
-    let even = 1.0 - table.tolerance;
+    let even = 1.0 - TOLERANCE;
     let mut slower = ratios(results, meter, goal);
-    slower.retain(|(_, ratio)| is_timed(goal) && ratio.value < even);
+    slower.retain(|(_, ratio)| goal.is_timed() && ratio.value < even);
     let places: Vec<_> = slower
         .iter()
-        .map(|(entries, ratio)| format!("{:.2} at {entries}", ratio.value))
+        .map(|(key, ratio)| {
+            let layout = if key.workload == goal.workload {
+                ""
+            } else {
+                " packed"
+            };
+            format!("{:.2} at {}{layout}", ratio.value, key.entries)
+        })
         .collect();
     match goal.target {
-        _ if slower.iter().any(|&(entries, _)| entries > 0) => {
+        _ if slower.iter().any(|(key, _)| key.entries > 0) => {
             Some(format!("slower: {}", places.join(", ")))
         }
         _ if !slower.is_empty() => Some("slower".into()),
@@ -59,6 +80,7 @@ fn shortfall(results: &Results, table: &Table, meter: Meter, goal: &Goal) -> Opt
         {
             Some("below the target".into())
         }
+        Target::Bytes(most) if mean > most => Some("above the target".into()),
         Target::Even(margin) if (mean - 1.0).abs() > margin => Some("noisy".into()),
         _ => None,
     }
@@ -69,6 +91,8 @@ fn target(target: Target) -> String {
         Target::AtLeast(ratio) => ratio.to_string(),
         Target::Even(margin) => format!("1 ±{}%", margin * 100.0),
         Target::Far(ratio) => format!("far: {ratio}"),
+        Target::Bytes(most) => format!("at most {most}"),
+        Target::Control => "control".into(),
     }
 }
 
@@ -96,11 +120,7 @@ pub fn summary(results: &Results, table: &Table) -> Grid {
         };
         let cells: Vec<_> = meters.iter().map(cell).collect();
         if cells.iter().any(Option::is_some) {
-            let labels = [
-                goal.workload.into(),
-                format!("{} ÷ {}", goal.baseline, goal.subject),
-                target(goal.target),
-            ];
+            let labels = [goal.workload.into(), quotient(goal), target(goal.target)];
             grid.push(
                 labels
                     .into_iter()
@@ -108,14 +128,8 @@ pub fn summary(results: &Results, table: &Table) -> Grid {
             );
         }
     }
-    // The mean of a part of the workloads would say nothing about the target.
     let overall = |&meter: &Meter| {
-        let timed = table.goals.iter().filter(|goal| is_timed(goal));
-        let all = Figure::mean(
-            &timed
-                .map(|goal| mean(results, meter, goal))
-                .collect::<Option<Vec<_>>>()?,
-        )?;
+        let all = overall(results, meter, table)?;
         Some(marked(all, all.value < table.overall?))
     };
     let cells: Vec<_> = meters.iter().map(overall).collect();
@@ -141,7 +155,7 @@ pub fn shortfalls(results: &Results, tables: &[Table]) -> Grid {
         for goal in &table.goals {
             for &meter in table.meters {
                 if let Some(how) = shortfall(results, table, meter, goal) {
-                    let ratio = format!("{} ÷ {}", goal.baseline, goal.subject);
+                    let ratio = quotient(goal);
                     grid.push([goal.workload.into(), ratio, meter.name.into(), how]);
                 }
             }
@@ -249,15 +263,41 @@ mod tests {
     #[test]
     fn a_ratio_is_the_geometric_mean_over_the_sizes() {
         let text = summary(&lookups(UM, [100, 25]), &all()[0]).text();
-        assert!(text.ends_with("1.5  2.00\n"), "{text}");
+        assert!(text.ends_with("2  2.00\n"), "{text}");
     }
 
     #[test]
     fn a_target_holds_on_its_meters_and_no_size_may_be_slower_on_any() {
-        assert_eq!(verdict(UM, [50, 50]), None);
+        assert_eq!(verdict(UM, [40, 40]), None);
         assert_eq!(verdict(UM, [90, 90]).unwrap(), "below the target");
         assert_eq!(verdict(X86_64, [90, 90]), None);
         assert_eq!(verdict(X86_64, [125, 10]).unwrap(), "slower: 0.80 at 64");
+    }
+
+    #[test]
+    fn a_goal_covers_both_layouts() {
+        let mut results = lookups(UM, [25, 25]);
+        let log =
+            "bench: lookup-packed 64 rust ns 1 0 200\nbench: lookup-packed 64 c-maple ns 1 0 100";
+        results.0.extend(Results::from_output(UM, log).unwrap().0);
+        let tree = &all()[0];
+        let (goal, slower) = (&tree.goals[0], "slower: 0.50 at 64 packed");
+        assert_eq!(figure(mean(&results, UM, goal).unwrap()), "2.00");
+        assert_eq!(shortfall(&results, tree, UM, goal).unwrap(), slower);
+    }
+
+    #[test]
+    fn the_mean_counts_each_timed_workload_once() {
+        for table in &all()[..2] {
+            let timed: Vec<_> = table
+                .timed()
+                .into_iter()
+                .flat_map(Goal::workloads)
+                .collect();
+            let mut workloads = table.workloads();
+            workloads.retain(|name| !name.starts_with("bytes"));
+            assert_eq!(timed, workloads);
+        }
     }
 
     #[test]

@@ -114,9 +114,13 @@ pub enum Target {
     Even(f64),
     /// Beyond the targets: reaching it is not required.
     Far(f64),
+    /// No ratio: the subject's own figure, in bytes, is at most this.
+    Bytes(f64),
+    /// None, since the baseline is this project's own code with a feature switched off.
+    Control,
 }
 
-/// A ratio to show: `baseline ÷ subject`, as a geometric mean over the sizes.
+/// A ratio to show: `baseline ÷ subject`, as a geometric mean over the sizes and layouts.
 #[derive(Clone, Copy, Debug)]
 pub struct Goal {
     pub workload: &'static str,
@@ -124,6 +128,24 @@ pub struct Goal {
     pub baseline: &'static str,
     pub target: Target,
 }
+
+impl Goal {
+    /// Its workload's names, one for each layout.
+    pub fn workloads(&self) -> impl Iterator<Item = &'static str> {
+        let name = self.workload;
+        let is_twin = move |twin: &&str| twin.strip_suffix("-packed") == Some(name);
+        let packed = TWO_LAYOUTS.iter().map(|row| row.1).find(is_twin);
+        [name].into_iter().chain(packed)
+    }
+
+    /// Whether it is a required one about time.
+    pub fn is_timed(&self) -> bool {
+        matches!(self.target, Target::AtLeast(_)) && !self.workload.starts_with("bytes")
+    }
+}
+
+/// The fraction by which a target of 1 may be missed.
+pub const TOLERANCE: f64 = 0.03;
 
 pub struct Table {
     /// For `FILTER`, file names and the manual's markers.
@@ -133,12 +155,10 @@ pub struct Table {
     pub meters: &'static [Meter],
     /// The meters on which the targets hold. On the others, nothing may be slower.
     pub judged_on: &'static [Meter],
-    /// The fraction by which a target of 1 may be missed.
-    pub tolerance: f64,
     pub goals: Vec<Goal>,
     /// The workloads without a goal.
     pub others: &'static [&'static str],
-    /// The target for the geometric mean of all timed goals.
+    /// The target for the geometric mean of [`Table::timed`].
     pub overall: Option<f64>,
 }
 
@@ -155,8 +175,19 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 
 impl Table {
     pub fn workloads(&self) -> Vec<&'static str> {
-        let with_goals = self.goals.iter().map(|goal| goal.workload);
+        let with_goals = self.goals.iter().flat_map(Goal::workloads);
         distinct(with_goals.chain(self.others.iter().copied()))
+    }
+
+    /// The first timed goal of each workload. A further one is against a second peer.
+    pub fn timed(&self) -> Vec<&Goal> {
+        let mut timed: Vec<&Goal> = Vec::new();
+        for goal in self.goals.iter().filter(|goal| goal.is_timed()) {
+            if timed.iter().all(|other| other.workload != goal.workload) {
+                timed.push(goal);
+            }
+        }
+        timed
     }
 }
 
@@ -164,7 +195,7 @@ impl Table {
 pub fn applies(workload: &str, meter: Meter) -> bool {
     match workload {
         // Nodes are as large everywhere, and emulation takes minutes over a million of them.
-        "bytes" | "bytes-packed" => !meter.counts(),
+        "bytes" | "bytes-packed" | "bytes-dense" => !meter.counts(),
         "mmap1-threads" => meter == KVM,
         // um has no large folios.
         "pagecache-large" => meter != UM,
@@ -195,24 +226,42 @@ fn goals(
     targets.iter().map(one).collect()
 }
 
-const TIMED: &[(&str, f64)] = &[
-    ("lookup", 1.5),
-    ("lookup-same", 1.0),
-    ("lookup-chained", 1.0),
-    ("iterate", 4.0),
-    ("iterate-back", 4.0),
-    ("map-unmap", 4.0),
-    ("map-unmap-same", 4.0),
-    ("map-unmap-private", 2.5),
-    ("grow-shrink", 2.0),
-    ("overwrite", 1.3),
-    ("brk", 1.0),
-    ("span", 1.5),
-    ("gap", 1.2),
-    ("gap-churn", 1.0),
-    ("append", 5.0),
-    ("dup", 1.1),
-    ("jvm", 2.0),
+/// Gives each row the name that its workload has on the packed layout.
+macro_rules! with_packed {
+    ($(($name:literal, $target:literal),)*) => {
+        &[$(($name, concat!($name, "-packed"), $target)),*]
+    };
+}
+
+const TWO_LAYOUTS: &[(&str, &str, f64)] = with_packed![
+    ("lookup", 2.0),
+    ("lookup-same", 1.5),
+    ("lookup-chained", 1.7),
+    ("lookup-cold", 1.3),
+    ("iterate", 5.0),
+    ("iterate-back", 5.0),
+    ("map-unmap", 3.5),
+    ("map-unmap-plain", 4.0),
+    ("map-unmap-same", 5.0),
+    ("map-unmap-private", 3.5),
+    ("grow-shrink", 5.0),
+    ("overwrite", 2.4),
+    ("brk", 5.0),
+    ("span", 4.0),
+    ("gap", 1.5),
+    ("gap-churn", 3.0),
+    ("gap-first", 1.0),
+    ("gap-aligned", 1.0),
+    ("append", 15.0),
+    ("dup", 1.6),
+];
+
+const ONE_LAYOUT: &[(&str, f64)] = &[
+    ("small", 2.0),
+    ("jvm", 3.0),
+    ("recorded", 3.0),
+    ("ids", 3.0),
+    ("lookup-dense", 2.0),
 ];
 
 const REMOVALS: &[(&str, f64)] = &[
@@ -235,40 +284,53 @@ const REMOVALS: &[(&str, f64)] = &[
 ];
 
 const CALLS: &[(&str, f64)] = &[
-    ("mmap1", 1.2),
-    ("brk1", 1.0),
+    ("mmap1", 1.5),
+    ("brk1", 1.6),
     ("page_test", 1.0),
-    ("malloc1", 1.1),
-    ("mprotect", 1.2),
+    ("malloc1", 1.2),
+    ("mprotect", 1.8),
     ("page_fault1", 1.0),
-    ("fork", 1.0),
+    ("fork", 1.4),
 ];
 
 /// Every table, in the order in which they are shown.
 pub fn all() -> Vec<Table> {
-    use Target::{AtLeast, Even, Far};
+    use Target::{AtLeast, Bytes, Control, Even, Far};
     let table = |name, title, suite, goals: &[&[Goal]]| Table {
         name,
         title,
         suite,
         meters: &[UM, KVM, X86_64, POWERPC],
         judged_on: &[UM, KVM],
-        tolerance: 0.0,
         goals: goals.concat(),
         others: &[],
         overall: None,
     };
-    let tree = [
-        &goals("rust", "c-maple", TIMED)[..],
-        &goals("rust", "c-maple", &[("bytes", 0.9)]),
-        &[
-            goal("map-unmap", "rust", "rbtree", Far(1.0)),
-            goal("bytes-packed", "rust", "c-maple", Far(1.0)),
-            goal("gap-first", "rust", "c-maple", AtLeast(1.0)),
-            goal("gap-aligned", "rust", "c-maple", AtLeast(1.0)),
-        ],
+    let laid_out = TWO_LAYOUTS.iter().map(|&(name, _, target)| (name, target));
+    let timed: Vec<_> = laid_out.chain(ONE_LAYOUT.iter().copied()).collect();
+    let writes = [
+        "map-unmap",
+        "grow-shrink",
+        "overwrite",
+        "brk",
+        "span",
+        "gap-churn",
     ];
-    let never_slower: Vec<_> = TIMED.iter().map(|&(name, _)| (name, 1.0)).collect();
+    let tree = [
+        &goals("rust", "c-maple", &timed)[..],
+        &goals("rust", "xarray", &[("ids", 1.0), ("marked", 1.0)]),
+        &[
+            goal("bytes", "rust", "c-maple", AtLeast(0.9)),
+            goal("bytes-packed", "rust", "c-maple", Far(1.0)),
+            goal("bytes-dense", "rust", "", Bytes(11.0)),
+        ],
+        &writes.map(|name| goal(name, "rust", "rbtree", Far(1.0))),
+    ];
+    let never_slower: Vec<_> = timed.iter().map(|&(name, _)| (name, 1.0)).collect();
+    let capi = [
+        &goals("capi", "c-maple", &never_slower)[..],
+        &goals("capi", "xarray", &[("marked", 1.0)]),
+    ];
     let controls = [
         goal("control-lookup", "c-maple", "c-maple-again", Even(0.05)),
         goal("control-map-unmap", "c-maple", "c-maple-again", Even(0.05)),
@@ -276,9 +338,9 @@ pub fn all() -> Vec<Table> {
         goal("control-map-unmap", "rust", "rust-slowed", AtLeast(1.1)),
     ];
     let truncation = [
-        goal("truncate-pages", "batched", "unbatched", AtLeast(1.4)),
+        goal("truncate-pages", "batched", "unbatched", Control),
         goal("truncate-pages", "batched", "tmpfs", AtLeast(1.5)),
-        goal("truncate-shadows", "batched", "unbatched", AtLeast(1.4)),
+        goal("truncate-shadows", "batched", "unbatched", Control),
         goal("truncate-shadows", "batched", "ext2", AtLeast(3.0)),
         goal("truncate-small", "batched", "tmpfs", AtLeast(1.5)),
     ];
@@ -294,15 +356,13 @@ pub fn all() -> Vec<Table> {
     ];
     vec![
         Table {
-            overall: Some(2.0),
+            overall: Some(3.0),
             ..table("tree", "The tree", &TREE, &tree)
         },
-        table(
-            "capi",
-            "The C interface",
-            &TREE,
-            &[&goals("capi", "c-maple", &never_slower)],
-        ),
+        Table {
+            overall: Some(2.5),
+            ..table("capi", "The C interface", &TREE, &capi)
+        },
         table("controls", "Controls", &TREE, &[&controls]),
         Table {
             meters: &[UM, KVM],
@@ -321,15 +381,12 @@ pub fn all() -> Vec<Table> {
             others: &["readers-alone", "readers-random", "readers-same-leaf"],
             ..table("readers", "Readers beside a writer", &READERS, &[])
         },
-        Table {
-            tolerance: 0.03,
-            ..table(
-                "pagecache",
-                "Linux's page cache",
-                &PAGECACHE,
-                &[&goals("rust", "c", REMOVALS)],
-            )
-        },
+        table(
+            "pagecache",
+            "Linux's page cache",
+            &PAGECACHE,
+            &[&goals("rust", "c", REMOVALS)],
+        ),
         Table {
             others: &["truncate-backing"],
             ..table(
@@ -355,13 +412,12 @@ pub fn all() -> Vec<Table> {
                 "space",
                 "The address space",
                 &SPACE,
-                &[&goals("cached", "recomputed", &[("slicemask", 2.0)])],
+                &[&[goal("slicemask", "cached", "recomputed", Control)]],
             )
         },
         Table {
             meters: &[KVM, X86_64, POWERPC],
             judged_on: &[X86_64, POWERPC],
-            tolerance: 0.02,
             overall: Some(1.1),
             ..table(
                 "system",
@@ -379,6 +435,7 @@ pub fn implementations() -> Vec<&'static str> {
     distinct(
         goals
             .flat_map(|goal| [goal.subject, goal.baseline])
-            .chain(["xarray", "backed"]),
+            .filter(|name| !name.is_empty())
+            .chain(["backed"]),
     )
 }

@@ -8,7 +8,7 @@ use std::{error::Error, ffi::c_void, marker::PhantomData};
 /// The start of `struct peer`.
 #[repr(C)]
 struct Peer {
-    create: unsafe extern "C" fn(usize, bool) -> *mut c_void,
+    create: unsafe extern "C" fn(usize, bool, bool) -> *mut c_void,
     destroy: unsafe extern "C" fn(*mut c_void),
     load: unsafe extern "C" fn(*mut c_void, *const u64, usize) -> u64,
     _iterators: [usize; 2],
@@ -49,7 +49,7 @@ impl Library {
         // SAFETY: The names are those of constant `struct peer`s, in a library that stays loaded.
         let peer = unsafe { &**self.0.get::<*const Peer>(name.as_bytes())? };
         // SAFETY: The function takes any arguments.
-        let data = unsafe { (peer.create)(ENTRIES as usize, true) };
+        let data = unsafe { (peer.create)(ENTRIES as usize, true, true) };
         if data.is_null() {
             return Err("out of memory".into());
         }

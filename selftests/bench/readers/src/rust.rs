@@ -71,7 +71,7 @@ pub struct Rust {
 
 impl Rust {
     pub fn new() -> Self {
-        let mut tree = Tree::with_readers();
+        let mut tree = Tree::with_readers().keeping_gaps();
         let lock = Mutex::new(tree.key());
         Self { tree, lock }
     }

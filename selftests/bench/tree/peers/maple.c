@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The maple tree through its C interface, with the flags that mm/ gives it. */
+/* The maple tree through its C interface. */
 
 #include <linux/maple_tree.h>
 #include <linux/slab.h>
 
 #include "peer.h"
 
-static void *create(size_t capacity, bool readers)
+static void *create(size_t capacity, bool readers, bool gaps)
 {
 	struct maple_tree *mt = kmalloc(sizeof(*mt), GFP_KERNEL);
 
 	if (mt)
-		mt_init_flags(mt, MT_FLAGS_ALLOC_RANGE | (readers ? MT_FLAGS_USE_RCU : 0));
+		mt_init_flags(mt, (gaps ? MT_FLAGS_ALLOC_RANGE : 0) |
+				  (readers ? MT_FLAGS_USE_RCU : 0));
 	return mt;
 }
 
@@ -186,6 +187,21 @@ static int churn(void *mt, const struct move *move, size_t n, struct extent *liv
 	return n ? -EINVAL : 0;
 }
 
+static int recycle(void *mt, const size_t *victim, size_t n, unsigned long *live, size_t entries,
+		   unsigned long *next, void *value, u64 *sum)
+{
+	for (; n && *victim < entries; n--, victim++) {
+		unsigned long id;
+		int err = mtree_alloc_cyclic(mt, &id, value, 0, INT_MAX, next, GFP_KERNEL);
+
+		if (err < 0)
+			return err;
+		*sum += id + (unsigned long)mtree_erase(mt, live[*victim]);
+		live[*victim] = id;
+	}
+	return n ? -EINVAL : 0;
+}
+
 static int append(void *mt, const struct extent *ranges, size_t n)
 {
 	int err = store_run(mt, ranges, n);
@@ -215,8 +231,33 @@ static int duplicate(void *map, size_t times, unsigned long probe, u64 *sum)
 #ifdef PEER
 /* The nodes behind the C interface are those that the Rust side counts. */
 #define bytes NULL
+
+static void mark(void *mt, const unsigned long *indices, size_t n)
+{
+	while (n--)
+		mtree_set_mark(mt, *indices++, MT_MARK_0);
+}
+
+static u64 iterate_marked(void *mt, size_t passes)
+{
+	u64 sum = 0;
+	void *value;
+
+	while (passes--) {
+		MA_STATE(mas, mt, 0, 0);
+
+		rcu_read_lock();
+		mas_for_each_marked(&mas, value, ULONG_MAX, MT_MARK_0)
+			sum += entry_sum(mas.index, mas.last, value);
+		rcu_read_unlock();
+	}
+	return sum;
+}
 #else
 #define PEER maple_peer
+/* The C tree has no marks. */
+#define mark NULL
+#define iterate_marked NULL
 
 /* Visits every slot, and counts a node whenever the path up to the root passes a new one. */
 static size_t bytes(void *mt)
@@ -246,4 +287,5 @@ static size_t bytes(void *mt)
 const struct peer PEER = {
 	create, destroy, load, iterate, iterate_back, store, store_run,
 	insert, erase, search, churn, append, duplicate, bytes, chase, aligned,
+	recycle, mark, iterate_marked,
 };

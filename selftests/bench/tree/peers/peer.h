@@ -25,7 +25,7 @@ struct move {
 
 /* A loop that can fail returns an error number, and adds its answers to *sum. Any may be missing. */
 struct peer {
-	void *(*create)(size_t capacity, bool readers);
+	void *(*create)(size_t capacity, bool readers, bool gaps);
 	void (*destroy)(void *map);
 	u64 (*load)(void *map, const unsigned long *indices, size_t n);
 	u64 (*iterate)(void *map, size_t passes);
@@ -43,9 +43,13 @@ struct peer {
 	u64 (*chase)(void *map, const unsigned long *indices, size_t n, u64 zero);
 	int (*aligned)(void *map, const struct search *searches, size_t n, unsigned long align,
 		       unsigned long page, u64 *sum);
+	int (*recycle)(void *map, const size_t *victims, size_t n, unsigned long *live,
+		       size_t entries, unsigned long *next, void *value, u64 *sum);
+	void (*mark)(void *map, const unsigned long *indices, size_t n);
+	u64 (*iterate_marked)(void *map, size_t passes);
 };
 
-extern const struct peer maple_peer, capi_peer, rbtree_peer, xarray_peer;
+extern const struct peer maple_peer, capi_peer, rbtree_peer, xarray_peer, xarray_index_peer;
 
 static inline u64 entry_sum(unsigned long first, unsigned long last, void *value)
 {

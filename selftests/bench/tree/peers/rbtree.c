@@ -225,7 +225,7 @@ static int find_room(struct areas *areas, const struct search *s, unsigned long 
 	}
 }
 
-static void *create(size_t capacity, bool readers)
+static void *create(size_t capacity, bool readers, bool gaps)
 {
 	struct map *map;
 

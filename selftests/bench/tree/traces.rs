@@ -1,19 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Replays the mappings of a real JVM, and checks every answer.
+//! Replays the mappings of real programs, and checks every answer.
 
 use crate::{
     contest::Contest,
     keys::pointer,
-    map::{Map, Range, Search},
+    map::{Map, Mode, Range, Search},
     workloads,
 };
 use kernel::prelude::*;
 use maple_rs::trace::{self, Command, End};
 
-const TRACE: &[u8] = include_bytes!("../../cases/jvm.trace");
+/// Its searches all end in the empty space above the mappings.
+const JVM: &[u8] = include_bytes!("../../cases/jvm.trace");
+/// Their searches start where the kernel's did.
+const RECORDED: [&[u8]; 3] = [
+    include_bytes!("../../cases/jvm-pools.trace"),
+    include_bytes!("../../cases/node.trace"),
+    include_bytes!("../../cases/gcc.trace"),
+];
 
-/// The trace, parsed beforehand.
+/// The life of one address space, parsed beforehand.
 #[derive(Default)]
 struct Script {
     stores: KVVec<Range>,
@@ -24,9 +31,10 @@ struct Script {
 }
 
 impl Script {
-    fn parse() -> Result<Self> {
+    /// Adds a script for each address space of `trace`.
+    fn parse(trace: &[u8], scripts: &mut KVec<Self>) -> Result {
         let mut script = Self::default();
-        for text in TRACE.split(|&byte| byte == b'\n') {
+        for text in trace.split(|&byte| byte == b'\n') {
             let Some(line) = trace::parse(text).map_err(|_| EINVAL)? else {
                 continue;
             };
@@ -67,10 +75,15 @@ impl Script {
                         .push((search, script.stores.len(), answer?), GFP_KERNEL)?;
                 }
                 Command::Count => script.count = answer?,
+                Command::Reset => scripts.push(core::mem::take(&mut script), GFP_KERNEL)?,
                 _ => return Err(ENOTSUPP),
             }
         }
-        Ok(script)
+        Ok(scripts.push(script, GFP_KERNEL)?)
+    }
+
+    fn lines(&self) -> usize {
+        self.stores.len() + self.searches.len()
     }
 
     fn replay(&self, map: &dyn Map) -> Result {
@@ -99,15 +112,19 @@ impl Script {
 
 fn check(what: &str, answer: u64, expected: u64) -> Result {
     if answer != expected {
-        pr_err!("jvm.trace: {} gave {}, not {}\n", what, answer, expected);
+        pr_err!("{} gave {}, not {}\n", what, answer, expected);
         return Err(EINVAL);
     }
     Ok(())
 }
 
-pub(crate) fn jvm(contest: &mut Contest<'_>) -> Result {
-    let script = Script::parse()?;
-    let lines = script.stores.len() + script.searches.len();
+fn replay(contest: &mut Contest<'_>, traces: &[&[u8]]) -> Result {
+    let mut scripts = KVec::new();
+    for trace in traces {
+        Script::parse(trace, &mut scripts)?;
+    }
+    let lines = scripts.iter().map(Script::lines).sum();
+    let longest = scripts.iter().map(Script::lines).max().unwrap_or(0);
     let replays = contest.repeats(1, lines);
     contest.run(
         "ns",
@@ -115,13 +132,25 @@ pub(crate) fn jvm(contest: &mut Contest<'_>) -> Result {
         &mut contest.each(|_| Ok(()))?,
         |_| Ok(()),
         |turn, (), ()| {
-            let maps = workloads::forest(turn, replays, lines, true)?;
-            turn.time_with_freeing(|| maps.iter().try_for_each(|map| script.replay(&**map)))?;
-            let sum = maps[0].iterate(1)?;
-            script.check_count(&*maps[0])?;
+            let maps = workloads::forest(turn, replays * scripts.len(), longest, Mode::SHARED)?;
+            let mut all = scripts.iter().cycle().zip(&maps);
+            turn.time_with_freeing(|| all.try_for_each(|(script, map)| script.replay(&**map)))?;
+            let mut sum = 0u64;
+            for (script, map) in scripts.iter().zip(&maps) {
+                sum = sum.wrapping_add(map.iterate(1)?);
+                script.check_count(&**map)?;
+            }
             drop(maps);
             crate::shim::settle();
             Ok(sum)
         },
     )
+}
+
+pub(crate) fn jvm(contest: &mut Contest<'_>) -> Result {
+    replay(contest, &[JVM])
+}
+
+pub(crate) fn recorded(contest: &mut Contest<'_>) -> Result {
+    replay(contest, &RECORDED)
 }
