@@ -57,8 +57,10 @@ fn under_rcu(mt: &MapleTree, index: u64, read: impl FnOnce(&mut State<'_>) -> Po
 #[export_name = symbol!(mtree_load)]
 extern "C" fn mtree_load(mt: &MapleTree, index: u64) -> Pointer {
     let _rcu = rcu::read_lock();
-    let value = mt.root.load(index).map(|entry| entry.value);
-    value.filter(|&value| value != ZERO).unwrap_or(NULL)
+    match mt.root.load_word(index) {
+        ZERO => NULL,
+        value => value,
+    }
 }
 
 #[export_name = symbol!(mt_find)]

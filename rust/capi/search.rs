@@ -93,10 +93,28 @@ impl State<'_> {
         if edge >= facing::<BACK>(limit) {
             return self.stop_at_limit::<BACK>(goal);
         }
-        match self.walker().step_beyond::<BACK>(facing::<BACK>(edge)) {
-            Some((next, from_entry)) => {
-                self.land::<BACK>(from_entry.then_some(edge), Some(next), limit, goal)
-            }
+        match self.step_in_leaf::<BACK, false>(limit, goal) {
+            Some(found) => found,
+            None => self.step_otherwise::<BACK>(limit, goal),
+        }
+    }
+
+    #[inline(always)]
+    fn step_in_leaf<const BACK: bool, const DENSE: bool>(
+        &mut self,
+        limit: u64,
+        goal: Goal,
+    ) -> Option<Pointer> {
+        let (_, edge) = ends::<BACK>(self.index, self.last);
+        let (next, from_entry) =
+            (self.walker()).step_beyond::<BACK, DENSE>(facing::<BACK>(edge))?;
+        Some(self.land::<BACK>(from_entry.then_some(edge), Some(next), limit, goal))
+    }
+
+    #[inline(never)]
+    fn step_otherwise<const BACK: bool>(&mut self, limit: u64, goal: Goal) -> Pointer {
+        match self.step_in_leaf::<BACK, true>(limit, goal) {
+            Some(found) => found,
             None => self.step_far::<BACK>(limit, goal),
         }
     }
@@ -106,7 +124,10 @@ impl State<'_> {
     fn step_far<const BACK: bool>(&mut self, limit: u64, goal: Goal) -> Pointer {
         let (root, (_, edge)) = (self.root(), ends::<BACK>(self.index, self.last));
         let walker = self.walker();
-        let (mut from, mut left) = (edge, None);
+        let (mut from, mut left) = match walker.ends_at::<BACK>(facing::<BACK>(edge)) {
+            true if edge < facing::<BACK>(limit) => (edge + 1, Some(edge)),
+            _ => (edge, None),
+        };
         let next = loop {
             let next = match BACK {
                 UP => walker.first(root, from, u64::MAX),

@@ -96,8 +96,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
             Order::Highest => self.gap_back(size, min..=max, align),
             Order::Cyclic => {
                 let next = self.tree.next_cyclic.load(Relaxed);
-                let onward = self.gap(size, min.max(next)..=max, align);
-                onward.or_else(|_| self.gap(size, min..=max, align))
+                self.gap_cyclic(next, size, (min, max), align)
             }
         });
         // SAFETY: The search has just found them free.

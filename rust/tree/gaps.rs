@@ -123,20 +123,30 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         value: T,
         flags: E::Flags,
     ) -> Result<u64, Refused<T>> {
-        let index = ends(window).and_then(|(min, max)| {
-            let from = min.max(*next);
-            self.keep_gaps();
-            // Mostly the next index is free, which takes less to see than a search.
-            if from <= max && self.meet(from, from).is_none() {
-                return Ok(from);
-            }
-            let onward = self.gap(1, from..=max, 1);
-            onward.or_else(|_| self.gap(1, min..=max, 1))
-        });
+        let index = ends(window).and_then(|window| self.gap_cyclic(*next, 1, window, 1));
         // SAFETY: The search has just found it free.
         let index = unsafe { self.claim(index, 1, value, flags) }?;
         *next = index.wrapping_add(1);
         Ok(index)
+    }
+
+    /// Returns the first start of a free range from `next` on, or else the lowest.
+    #[inline(always)]
+    pub(super) fn gap_cyclic(
+        &mut self,
+        next: u64,
+        size: u64,
+        (min, max): (u64, u64),
+        align: u64,
+    ) -> Result<u64, Error> {
+        let from = min.max(next);
+        self.keep_gaps();
+        // Mostly the next index is free, which takes less to see than a search.
+        if (size, align) == (1, 1) && from <= max && self.meet(from, from).is_none() {
+            return Ok(from);
+        }
+        let onward = self.gap(size, from..=max, align);
+        onward.or_else(|_| self.gap(size, min..=max, align))
     }
 
     /// Returns the lowest or the highest start of a free range.

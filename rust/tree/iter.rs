@@ -94,7 +94,14 @@ impl<'a, T: Value, E: Env> Iter<'a, T, E> {
     fn begin<const BACK: bool>(&self) -> Option<(RawEntry, Scan<'a, E, BACK>)> {
         let View { root, lone, .. } = self.view;
         match self.mark {
-            Some(mark) => Scan::find_marked((root, lone), mark, (self.min, self.max)),
+            Some(mark) => {
+                let (min, max) = match (BACK, self.front.spent(), self.back.spent()) {
+                    (false, Some((_, last)), _) => (last.checked_add(1)?.max(self.min), self.max),
+                    (true, _, Some((first, _))) => (self.min, first.checked_sub(1)?.min(self.max)),
+                    _ => (self.min, self.max),
+                };
+                (min <= max).then(|| Scan::find_marked((root, lone), mark, (min, max)))?
+            }
             None => Scan::find(root, self.min, self.max),
         }
     }

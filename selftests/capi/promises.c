@@ -12,6 +12,7 @@
 #include <linux/mman.h>
 #include <linux/xarray.h>
 
+#include "../../include/maple_marks.h"
 #include "fixture.h"
 
 static void the_reverse_search_sees_the_whole_space(struct kunit *test)
@@ -187,7 +188,46 @@ static void the_inlines_of_mm_h_still_search_the_kernels_tree(struct kunit *test
 	mmap_read_unlock(current->mm);
 }
 
+static void marks_are_found_in_both_directions(struct kunit *test)
+{
+	DEFINE_MTREE(locked);
+	MA_STATE(mas, test->priv, 0, 0);
+	unsigned long next = 0;
+	void *entry;
+
+	fill(test, mas.tree, 500);
+	mas_for_each(&mas, entry, ULONG_MAX)
+		if (xa_to_value(entry) % 100 == 0)
+			KUNIT_EXPECT_TRUE(test, mas_set_mark(&mas, MT_MARK_1));
+	mas_set(&mas, 4004);
+	KUNIT_EXPECT_TRUE(test, mas_clear_mark(&mas, MT_MARK_1));
+	mas_set(&mas, 5);
+	KUNIT_EXPECT_FALSE(test, mas_set_mark(&mas, MT_MARK_1));
+	mas_copy_marks(&mas, ULONG_MAX, MT_MARK_1, MT_MARK_2);
+
+	mas_set(&mas, 0);
+	mas_for_each_marked(&mas, entry, ULONG_MAX, MT_MARK_1) {
+		KUNIT_EXPECT_PTR_EQ(test, entry, VALUE(next));
+		next += 100;
+	}
+	KUNIT_EXPECT_EQ(test, next, 400);
+	mas_set(&mas, ULONG_MAX);
+	mas_for_each_marked_rev(&mas, entry, 0, MT_MARK_2) {
+		next -= 100;
+		KUNIT_EXPECT_EQ(test, mas.index, 10 * next);
+	}
+	KUNIT_EXPECT_EQ(test, next, 100);
+
+	KUNIT_ASSERT_EQ(test, mtree_store(&locked, 0, VALUE(1), GFP_KERNEL), 0);
+	KUNIT_EXPECT_TRUE(test, mtree_set_mark(&locked, 0, MT_MARK_0));
+	KUNIT_EXPECT_TRUE(test, mtree_get_mark(&locked, 0, MT_MARK_0));
+	KUNIT_EXPECT_TRUE(test, mtree_clear_mark(&locked, 0, MT_MARK_0));
+	KUNIT_EXPECT_FALSE(test, mtree_marked(&locked, MT_MARK_0));
+	mtree_destroy(&locked);
+}
+
 static struct kunit_case cases[] = {
+	KUNIT_CASE(marks_are_found_in_both_directions),
 	KUNIT_CASE(the_reverse_search_sees_the_whole_space),
 	KUNIT_CASE(a_gap_search_needs_no_reset_and_no_flag),
 	KUNIT_CASE(the_entry_before_a_gap_has_its_own_range),

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-# The tree's KUnit suite.
+# The tree's KUnit suite, and the ID allocator that it compares with an XArray.
 #: load maple_rs
-#: kunit maple_rs_tree=9
+#: kunit maple_rs_tree=10
 #: cpus 2
 
+modprobe sample_ids
+dmesg | grep -q 'reaped 100 requests; the lowest free ID was 100$'
 modprobe maple_rs_tree_kunit

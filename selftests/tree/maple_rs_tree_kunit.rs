@@ -11,6 +11,7 @@ pub mod race;
 mod stack;
 #[cfg(not(CONFIG_KASAN))]
 mod stock;
+mod xarray;
 
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use kernel::{
@@ -70,6 +71,14 @@ mod tests {
     fn random_operations_agree_with_the_model() -> Result {
         for (seed, target, steps) in [(1, 2, 2000), (2, 30, 2000), (3, 300, 3000)] {
             race::against_model(seed, target, steps)?;
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn ids_and_marks_agree_with_an_xarray() -> Result {
+        for (seed, reach, steps) in [(1, 2, 500), (2, 60, 2000), (3, 900, 8000)] {
+            xarray::agree(seed, reach, steps)?;
         }
         Ok(())
     }
@@ -201,9 +210,22 @@ mod tests {
         let merge =
             stack::used_by(|| (0..200).for_each(|i| done &= tree.write().erase(4 * i).is_some()));
         let copy = stack::used_by(|| done &= tree.write().duplicate(GFP_ATOMIC).is_ok());
-        pr_info!("stack bytes: load {load}, edit {edit}, split {split}, gap {gap}, span {span}, merge {merge}, copy {copy}\n");
         drop(tree);
-        let all = [load, edit, split, gap, span, merge, copy];
+
+        // A dense leaf is broken up in a tree that keeps its gaps, and its pieces merge.
+        let mut builder = Builder::<u64, stock::Stocked>::keeping_gaps(GFP_KERNEL);
+        for i in 0..42 * 15 * 15 {
+            builder.push(i..=i, i)?;
+        }
+        let mut tree = builder.finish();
+        let dense = stack::used_by(|| {
+            done &= tree.write().set_mark(4000, tree::Mark::Zero);
+            (2000..2100).for_each(|i| done &= tree.write().store(2 * i..2 * i + 2, 1, GFP_ATOMIC).is_ok());
+            (0..200).for_each(|i| done &= tree.write().erase(i).is_some());
+        });
+        pr_info!("stack bytes: load {load}, edit {edit}, split {split}, gap {gap}, span {span}, merge {merge}, copy {copy}, dense {dense}\n");
+        drop(tree);
+        let all = [load, edit, split, gap, span, merge, copy, dense];
         assert!(done && all.iter().all(|&bytes| bytes <= 4096));
         Ok(())
     }

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 use super::inner::{Edge, Inner, Link};
+use super::leaf::Leaf;
 use super::meter::{Side, Spacing};
 use super::root::Root;
 use super::summary::Summary;
@@ -16,15 +17,61 @@ impl<E: Env> Root<E> {
     /// Returns the entry at `index`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn load(&self, index: u64) -> Option<RawEntry> {
+        self.load_or(
+            index,
+            |entry| entry,
+            #[inline(always)]
+            |leaf| self.load_from(leaf, index),
+        )
+    }
+
+    /// As [`Root::load`], for a function of its own, which then has fewer registers to save. It
+    /// returns the value, or zero.
+    #[allow(dead_code, reason = "the C interface is built only in the kernel")]
+    #[inline(always)]
+    pub(crate) fn load_word(&self, index: u64) -> u64 {
+        fn word(entry: Option<RawEntry>) -> u64 {
+            entry.map_or(0, |entry| entry.value)
+        }
+
+        #[inline(never)]
+        fn rest<'a, E: Env>(root: &'a Root<E>, index: u64, leaf: Leaf<'a, E>) -> u64 {
+            word(root.load_from(leaf, index))
+        }
+
+        self.load_or(index, word, |leaf| rest(self, index, leaf))
+    }
+
+    /// Passes the entry at `index` to `found`, or its leaf to `otherwise` if that is not plain or has
+    /// changed.
+    #[inline(always)]
+    fn load_or<'a, R>(
+        &'a self,
+        index: u64,
+        found: impl FnOnce(Option<RawEntry>) -> R,
+        otherwise: impl FnOnce(Leaf<'a, E>) -> R,
+    ) -> R {
         E::trace(Event::Load(index));
-        loop {
-            let leaf = match self.descent(index) {
-                Ok(descent) => descent.finish(drop).0,
-                Err(bare) => return bare.entry_from(index),
-            };
-            match leaf.load(index) {
-                Ok(entry) => return entry,
-                Err(_) => E::trace(Event::Retry),
+        let leaf = match self.descent(index) {
+            Ok(descent) => descent.finish(drop).0,
+            Err(bare) => return found(bare.entry_from(index)),
+        };
+        match leaf.load_plain(index) {
+            Ok(entry) => found(entry),
+            Err(_) => otherwise(leaf),
+        }
+    }
+
+    /// Goes on with a load in a leaf of any kind, which may have been replaced.
+    #[inline(always)]
+    fn load_from<'a>(&'a self, leaf: Leaf<'a, E>, index: u64) -> Option<RawEntry> {
+        match leaf.load(index) {
+            Ok(entry) => entry,
+            Err(_) => {
+                E::trace(Event::Retry);
+                // Taken apart, so that the other results need not be in memory.
+                let Entry { first, last, value } = scout::<E, false>(self, &[], index)?;
+                (first <= index).then_some(Entry { first, last, value })
             }
         }
     }
@@ -132,10 +179,24 @@ impl<E: Env> Walker<'_, E, ()> {
     }
 
     /// Moves to the entry beyond `edge`, which is in the entry or hole that was last found.
-    /// Also says whether an entry ends at `edge`, or begins there if this goes back.
+    /// Also says whether an entry ends at `edge`, or begins there if this goes back. It declines a
+    /// leaf unless that is as `DENSE` as it is told, so that each copy of the code knows one kind.
     #[inline(always)]
-    pub(crate) fn step_beyond<const BACK: bool>(&mut self, edge: u64) -> Option<(RawEntry, bool)> {
-        self.place.as_mut()?.at.step_beyond::<BACK>(edge)
+    pub(crate) fn step_beyond<const BACK: bool, const DENSE: bool>(
+        &mut self,
+        edge: u64,
+    ) -> Option<(RawEntry, bool)> {
+        let at = &mut self.place.as_mut()?.at;
+        (at.is_dense() == DENSE).then(
+            #[inline(always)]
+            || at.step_beyond::<BACK>(edge),
+        )?
+    }
+
+    /// Whether the leaf's last entry ends at `edge`, or its first begins there if this goes back.
+    #[inline(always)]
+    pub(crate) fn ends_at<const BACK: bool>(&self, edge: u64) -> bool {
+        (self.place.as_ref()).is_some_and(|place| place.at.ends_at::<BACK>(edge))
     }
 
     /// Moves from the entry that was last found into the hole after it.

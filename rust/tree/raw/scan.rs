@@ -17,6 +17,8 @@ pub(crate) struct Scan<'a, E: Env, const BACK: bool> {
     entries: Option<Stream<'a, E, BACK>>,
     /// The place of their leaf in its parent.
     edge: Option<Edge<'a, E>>,
+    /// Whether no entry with the mark is left below that parent.
+    is_spent: bool,
 }
 
 impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
@@ -24,6 +26,7 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
     pub(crate) const NONE: Self = Self {
         entries: None,
         edge: None,
+        is_spent: false,
     };
 
     /// Returns the first entry in this direction that meets `min..=max`, and a scan from there.
@@ -55,7 +58,14 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
         walker.place.map_or(Self::NONE, |place| Self {
             entries: Some(place.at.stream_beyond(mark)),
             edge: parent.map(|parent| parent.edge(place.min)),
+            is_spent: false,
         })
+    }
+
+    /// Returns the range in which it has found nothing more, so that a new scan can begin beyond.
+    #[inline(always)]
+    pub(crate) fn spent(&self) -> Option<(u64, u64)> {
+        Some(self.edge.filter(|_| self.is_spent)?.parent().bounds())
     }
 
     /// Returns the next entry, unless it takes a new scan to find it. `mark` is the one that the scan
@@ -65,11 +75,15 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
         self.entries.as_mut()?.next_or(
             #[inline(always)]
             || {
-                let mut edge = self.edge?.sibling::<BACK>()?;
+                let (parent, mut edge) = (self.edge?.parent(), self.edge?.sibling::<BACK>());
                 if let Some(mark) = mark {
-                    let found = edge.find::<BACK>(|summary| summary.has(mark));
-                    edge = found.filter(|edge| edge.parent().is_alive())?;
+                    edge = edge.and_then(|edge| edge.find::<BACK>(|summary| summary.has(mark)));
+                    if !parent.is_alive() {
+                        return None;
+                    }
+                    self.is_spent = edge.is_none();
                 }
+                let edge = edge?;
                 let Link::Leaf(leaf) = edge.child() else {
                     return None;
                 };

@@ -115,12 +115,16 @@ impl<'a, E: Env> Dense<'a, E> {
     }
 
     #[inline(always)]
-    pub(super) fn beyond<const BACK: bool>(self, _: u32, edge: u64) -> Option<(u32, bool)> {
+    pub(super) fn beyond<const BACK: bool>(
+        self,
+        _: u32,
+        edge: u64,
+    ) -> Option<(u32, RawEntry, bool)> {
         let slot = match BACK {
             true => self.before(self.seek(edge)),
             false => self.nth(self.pass(edge), 0),
-        };
-        Some((slot?, self.find(edge).is_some()))
+        }?;
+        Some((slot, self.entry(slot), self.find(edge).is_some()))
     }
 
     /// Returns a bit for each entry that begins a run of them, and one for each that ends one.

@@ -114,21 +114,28 @@ impl<'a, E: Env> Ranges<'a, E> {
         slots.into()
     }
 
-    /// Returns the position of the entry beyond `edge`, an index of the place's entry or hole. Also
+    /// Returns the position and the entry beyond `edge`, an index of the place's entry or hole. Also
     /// says whether an entry ends at `edge`, or begins there if this goes back.
     #[inline(always)]
-    pub(super) fn beyond<const BACK: bool>(self, rank: u32, edge: u64) -> Option<(u32, bool)> {
-        let slot = self.order.slot(rank);
-        let on_entry = match BACK {
-            false => self.leaf.last(slot) == edge,
-            true if slot == Slot::END => false,
+    pub(super) fn beyond<const BACK: bool>(
+        self,
+        rank: u32,
+        edge: u64,
+    ) -> Option<(u32, RawEntry, bool)> {
+        let (slot, before) = (self.order.slot(rank), rank.wrapping_sub(1));
+        let (rank, next, on_entry) = match BACK {
+            false if self.leaf.last(slot) == edge => {
+                let next = Some(self.order.skip(rank).slot(1)).filter(|&it| it != Slot::END)?;
+                return Some((rank.wrapping_add(1), self.leaf.entry(next), true));
+            }
+            false => (rank, slot, false),
+            true if slot == Slot::END => (before, self.order.slot(before), false),
             true => match self.leaf.first(slot) {
                 first if first < edge => return None,
-                first => first == edge,
+                first => (before, self.order.slot(before), first == edge),
             },
         };
-        let count = if BACK { u32::MAX } else { on_entry.into() };
-        Some((self.nth(rank, count)?, on_entry))
+        (next != Slot::END).then(|| (rank, self.leaf.entry(next), on_entry))
     }
 
     /// See [`super::Snapshot::find_hole`].

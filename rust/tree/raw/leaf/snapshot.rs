@@ -38,8 +38,8 @@ macro_rules! either {
     };
 }
 
-/// A leaf has changed under its reader.
-pub(crate) struct Stale;
+/// A leaf gives no answer: it is dead, or has changed meanwhile, or is not of the kind.
+pub(crate) struct Declined;
 
 impl<'a, E: Env> Leaf<'a, E> {
     /// Begins to read at the first entry.
@@ -61,24 +61,37 @@ impl<'a, E: Env> Leaf<'a, E> {
         }
     }
 
+    /// Returns the entry at `index`, if the leaf is plain.
+    #[inline(always)]
+    pub(crate) fn load_plain(self, index: u64) -> Result<Option<RawEntry>, Declined> {
+        let at = self.read();
+        if unlikely(at.version & (DEAD | DENSE | MARKED) != 0) {
+            return Err(Declined);
+        }
+        let ranges = at.ranges();
+        let Some(rank) = ranges.nth(ranges.search(index), 0) else {
+            return at.is_valid().then_some(None).ok_or(Declined);
+        };
+        let entry = ranges.entry(rank);
+        match at.is_valid() {
+            true => Ok((entry.first <= index).then_some(entry)),
+            false => Err(Declined),
+        }
+    }
+
     /// Returns the entry at `index`.
     #[inline(always)]
-    pub(crate) fn load(self, index: u64) -> Result<Option<RawEntry>, Stale> {
-        let at = self.read();
-        let conclude = |entry: Option<RawEntry>| match at.is_valid() {
-            true => Ok(entry.filter(|entry| entry.first <= index)),
-            false => Err(Stale),
+    pub(crate) fn load(self, index: u64) -> Result<Option<RawEntry>, Declined> {
+        let at = self.peek();
+        let entry = match (at.dense(), at.ranges()) {
+            (Some(dense), _) => dense.find(index).map(|slot| dense.entry(slot)),
+            (None, leaf) => (leaf.nth(leaf.seek(index), 0))
+                .map(|rank| leaf.entry(rank))
+                .filter(|entry| entry.first <= index),
         };
-        let ranges = at.ranges();
-        let in_ranges = |place| ranges.nth(place, 0).map(|rank| ranges.entry(rank));
-        if !unlikely(at.version & (DEAD | DENSE | MARKED) != 0) {
-            return conclude(in_ranges(ranges.search(index)));
-        }
-        match at.dense() {
-            _ if at.is_dead() => Err(Stale),
-            Some(dense) => conclude(dense.find(index).map(|slot| dense.entry(slot))),
-            None => conclude(in_ranges(ranges.seek(index))),
-        }
+        (!at.is_dead() && at.is_valid())
+            .then_some(entry)
+            .ok_or(Declined)
     }
 
     /// Returns the last entry. Writers must be excluded.
@@ -226,8 +239,8 @@ impl<'a, E: Env> Snapshot<'a, E> {
     #[inline(always)]
     pub(crate) fn step_beyond<const BACK: bool>(&mut self, edge: u64) -> Option<(RawEntry, bool)> {
         either!(self, |leaf| {
-            let (next, on_entry) = leaf.beyond::<BACK>(self.place, edge)?;
-            let entry = Some(leaf.entry(next)).filter(|entry| match BACK {
+            let (next, entry, on_entry) = leaf.beyond::<BACK>(self.place, edge)?;
+            let entry = Some(entry).filter(|entry| match BACK {
                 true => entry.last < edge,
                 false => entry.first > edge,
             })?;
@@ -260,6 +273,15 @@ impl<'a, E: Env> Snapshot<'a, E> {
     pub(crate) fn final_index(&self) -> Option<u64> {
         let last = either!(self, |leaf| leaf.last(leaf.before(leaf.end())?));
         (!self.is_dead() && self.is_valid()).then_some(last)
+    }
+
+    /// Whether the leaf is unchanged, and its last entry ends at `edge`, or its first begins there.
+    #[inline(always)]
+    pub(crate) fn ends_at<const BACK: bool>(&self, edge: u64) -> bool {
+        match BACK {
+            true => Self { place: 0, ..*self }.start(0) == Some(edge) && self.is_valid(),
+            false => self.final_index() == Some(edge),
+        }
     }
 
     /// Gives the entry at the place the value of `new` if it has its range, and returns the old one.
@@ -301,10 +323,11 @@ impl<'a, E: Env> Snapshot<'a, E> {
         entries: Entries<'a, E, BACK>,
         mark: Option<Mark>,
     ) -> Stream<'a, E, BACK> {
-        let (entries, version) = (
-            mark.map_or(entries, |mark| entries.only(mark)),
-            self.version,
-        );
+        let entries = match mark {
+            Some(mark) => entries.only(mark),
+            None => entries,
+        };
+        let version = self.version;
         Stream { entries, version }
     }
 
