@@ -49,7 +49,10 @@ impl<'a> State<'a> {
     pub(super) fn store(&mut self, entry: Pointer, flags: Flags) -> Result {
         self.write(entry, flags)?;
         if entry == NULL && self.status == Status::Active {
-            self.seek();
+            match self.walker().cleared() {
+                Some(hole) => (self.index, self.last) = hole,
+                None => _ = self.seek(),
+            }
         }
         Ok(())
     }

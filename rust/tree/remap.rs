@@ -3,7 +3,7 @@
 //! Writes in which the caller gives a value of its own to what is left of each entry that is cut.
 
 use super::entry::ends;
-use super::raw::{Content, RawEntry};
+use super::raw::{Content, Marks, RawEntry};
 use super::value::whole;
 use super::{Entry, Env, Error, Refused, Value, View, Writer};
 use core::ops::RangeBounds;
@@ -69,6 +69,8 @@ impl<'a, T: Value, E: Env> View<'a, T, E> {
 struct Three {
     words: [Option<u64>; 3],
     inside: (u64, u64),
+    /// The pieces keep those of their entries.
+    marks: [Marks; 3],
 }
 
 impl Content for Three {
@@ -83,20 +85,24 @@ impl Content for Three {
         }
     }
 
+    fn has_marks(self) -> bool {
+        self.marks != [Marks::NONE; 3]
+    }
+
     fn for_each(edit: Entry<Self>, mut each: impl FnMut(RawEntry)) {
+        Self::for_each_marked(edit, |entry, _| each(entry));
+    }
+
+    fn for_each_marked(edit: Entry<Self>, mut each: impl FnMut(RawEntry, Marks)) {
         let (first, last) = edit.value.inside;
         let (below, above) = (
             (edit.first, first.wrapping_sub(1)),
             (last.wrapping_add(1), edit.last),
         );
-        for (word, (first, last)) in edit
-            .value
-            .words
-            .into_iter()
-            .zip([below, (first, last), above])
-        {
+        let (Self { words, marks, .. }, ranges) = (edit.value, [below, (first, last), above]);
+        for ((word, marks), (first, last)) in words.into_iter().zip(marks).zip(ranges) {
             if let Some(word) = word {
-                each(Entry::new(first, last, word));
+                each(Entry::new(first, last, word), marks);
             }
         }
     }
@@ -176,7 +182,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     ) -> Result<R, Refused<Remap<T>>> {
         let words =
             [values.below, values.inside, values.above].map(|value| value.map(T::into_word));
-        let edit = ends(range).and_then(|inside| self.widen(Three { words, inside }));
+        let edit = ends(range).and_then(|inside| self.widen(words, inside));
         edit.and_then(|edit| take(self, edit)).map_err(|error| {
             // SAFETY: The caller says that the words are still ours.
             let value = unsafe { into_values(words) };
@@ -185,8 +191,12 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     }
 
     /// Returns the edit that covers the entries which reach out of the range too.
-    fn widen(&mut self, three: Three) -> Result<Entry<Three>, Error> {
-        let ((min, max), [below, _, above]) = (three.inside, three.words);
+    fn widen(
+        &mut self,
+        words: [Option<u64>; 3],
+        inside: (u64, u64),
+    ) -> Result<Entry<Three>, Error> {
+        let ((min, max), [below, _, above]) = (inside, words);
         let last = self.meet(max, max).map_or(max, |entry| entry.last);
         let first = self.meet(min, min).map_or(min, |entry| entry.first);
         for (has_piece, word) in [(first < min, below), (max < last, above)] {
@@ -196,6 +206,17 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
                 _ => {}
             }
         }
-        Ok(Entry::new(first, last, three))
+        let (root, lone) = self.tree.anchor();
+        let marks = [(below, min), (None, min), (above, max)]
+            .map(|(piece, index)| piece.map_or(Marks::NONE, |_| root.marks(lone, index)));
+        Ok(Entry::new(
+            first,
+            last,
+            Three {
+                words,
+                inside,
+                marks,
+            },
+        ))
     }
 }

@@ -252,10 +252,13 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
                 return Ok(());
             }
             let reserved = self.0.flags.map_or(self.0.pool.len(), |_| 0);
-            let is_sparse = self.0.splice(Task::Write(edit), values)? == Fill::Sparse;
-            if is_sparse || self.0.root.owes_merge() {
+            let sparse = match self.0.splice(Task::Write(edit), values)? {
+                Fill::Sparse(index) => Some(index),
+                Fill::Enough => None,
+            };
+            if sparse.is_some() || self.0.root.owes_merge() {
                 let used = reserved.saturating_sub(self.0.pool.len());
-                self.merge(is_sparse.then_some(edit.first), used, V::SHRINK_TO_ROOT);
+                self.merge(sparse, used, V::SHRINK_TO_ROOT);
             }
         }
         Ok(())

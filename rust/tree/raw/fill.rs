@@ -203,8 +203,19 @@ impl<'a, E: Env, S: Spacing> Levels<'a, E, S> {
     }
 
     /// Gives old nodes to a level.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline(always)]
     pub(super) fn copy(
+        &mut self,
+        level: usize,
+        [a, b]: [Option<Children<'a, E>>; 2],
+        pool: &mut Pool<E>,
+    ) -> Result<(), Misfit> {
+        a.map_or(Ok(()), |children| self.copy_part(level, children, pool))?;
+        b.map_or(Ok(()), |children| self.copy_part(level, children, pool))
+    }
+
+    #[inline(never)]
+    fn copy_part(
         &mut self,
         level: usize,
         mut children: Children<'a, E>,
@@ -245,13 +256,11 @@ impl<'a, E: Env, S: Spacing> Levels<'a, E, S> {
         &mut self,
         level: usize,
         child: Child<'a, E>,
-        behind: impl IntoIterator<Item = Children<'a, E>>,
+        behind: [Option<Children<'a, E>>; 2],
         pool: &mut Pool<E>,
     ) -> Result<Child<'a, E>, Misfit> {
         self.push(level, child, pool)?;
-        for children in behind {
-            self.copy(level, children, pool)?;
-        }
+        self.copy(level, behind, pool)?;
         let (draft, _) = self.open.get_mut(level).ok_or(Misfit)?;
         Self::finish(draft, self.meter)
     }

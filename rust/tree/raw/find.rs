@@ -199,6 +199,17 @@ impl<E: Env> Walker<'_, E, ()> {
         (self.place.as_ref()).is_some_and(|place| place.at.ends_at::<BACK>(edge))
     }
 
+    /// Returns the hole that a clear has just made or met, if entries of the leaf end it on both sides.
+    /// Writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn cleared(&self) -> Option<(u64, u64)> {
+        let at = self.place.as_ref().filter(|place| place.at.is_plain())?.at;
+        Some((
+            at.previous_end()?.wrapping_add(1),
+            at.start(0)?.wrapping_sub(1),
+        ))
+    }
+
     /// Moves from the entry that was last found into the hole after it.
     #[inline(always)]
     pub(crate) fn enter_hole(&mut self) {

@@ -146,7 +146,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             // SAFETY: The caller vouches for the access, and no entry leaves the tree.
             match unsafe { self.splice(Task::<Option<u64>>::Merge { last }, &mut ()) } {
                 Ok(Fill::Enough) => return Merged::Done,
-                Ok(Fill::Sparse) => return Merged::Partly,
+                Ok(Fill::Sparse(_)) => return Merged::Partly,
                 Err(_) => {}
             }
         }

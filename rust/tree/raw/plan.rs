@@ -167,13 +167,50 @@ impl<P: Copy> Run<P> {
     }
 }
 
+/// What is remembered of a [`Run`] of children. It is small, since a stack has one for each level.
+pub(super) struct Level<'a, E: Env> {
+    /// The first and the last child that are replaced, unless all are.
+    ends: Option<[Edge<'a, E>; 2]>,
+    /// The neighbours that were taken in.
+    before: Option<Inner<'a, E>>,
+    after: Option<Inner<'a, E>>,
+    pub(super) shares: Shares,
+}
+
+impl<'a, E: Env> Level<'a, E> {
+    /// Returns the first index that the level covers.
+    #[inline(always)]
+    pub(super) fn min(&self) -> u64 {
+        let first = self.before.or(self.ends.map(|[left, _]| left.parent()));
+        first.map_or(0, |first| first.bounds().0)
+    }
+
+    /// Returns what is kept before the new children.
+    #[inline(always)]
+    pub(super) fn ahead(&self) -> [Option<Children<'a, E>>; 2] {
+        [
+            self.before.map(Inner::children),
+            self.ends.map(|[left, _]| left.ahead()),
+        ]
+    }
+
+    /// Returns what is kept after them.
+    #[inline(always)]
+    pub(super) fn behind(&self) -> [Option<Children<'a, E>>; 2] {
+        [
+            self.ends.map(|[_, right]| right.behind()),
+            self.after.map(Inner::children),
+        ]
+    }
+}
+
 /// All levels of a splice.
 pub(super) struct Plan<'a, E: Env> {
     pub(super) leaves: Run<Entries<'a, E>>,
     pub(super) cuts: Cuts,
-    /// Whether a new leaf has too few entries.
-    pub(super) is_sparse: bool,
-    pub(super) above: Stack<Run<Children<'a, E>>>,
+    /// An index of a new leaf that has too few entries.
+    pub(super) sparse: Option<u64>,
+    pub(super) above: Stack<Level<'a, E>>,
     /// The child whose place the result takes, unless it takes the root's.
     pub(super) target: Option<Edge<'a, E>>,
     pub(super) nodes: u32,
@@ -185,7 +222,7 @@ impl<'a, E: Env> Plan<'a, E> {
         Self {
             leaves: Run::whole(0),
             cuts: Cuts::PLAIN,
-            is_sparse: false,
+            sparse: None,
             above: Stack::default(),
             target: None,
             nodes: 0,
@@ -220,11 +257,11 @@ impl<'a, E: Env> Plan<'a, E> {
 
         let (mut nodes, mut sparse) = (leaves.shares.nodes(), leaves.len < Leaf::<E>::MINIMUM);
         if let Some(choice) = chosen {
-            (nodes, self.is_sparse) = (choice.leaves, choice.is_sparse);
+            (nodes, self.sparse) = (choice.leaves, choice.sparse);
         } else {
             let has_neighbour = leaves.ahead[0].is_some() || leaves.behind[1].is_some();
             self.cuts.share(leaves.shares, overflows, !has_neighbour);
-            self.is_sparse = sparse;
+            self.sparse = sparse.then_some(leaves.min);
         }
         self.nodes = nodes;
         loop {
@@ -237,12 +274,19 @@ impl<'a, E: Env> Plan<'a, E> {
                 }
                 _ => {}
             }
-            let run = (self.above.try_push(Run::whole(nodes))).ok_or(Shortage::Hopeless)?;
-            if let Some([left, right]) = ends {
+            let (mut run, below) = (Run::<Children<'a, E>>::whole(nodes), ends);
+            if let Some([left, right]) = below {
                 let bounds = (left.parent().bounds().0, right.parent().bounds().1);
                 run.begin(left.ahead(), nodes, right.behind(), bounds);
             }
             ends = run.settle(parents.next(), true);
+            let level = Level {
+                ends: below,
+                before: run.ahead[0].map(|all| all.parent()),
+                after: run.behind[1].map(|all| all.parent()),
+                shares: run.shares,
+            };
+            self.above.try_push(level).ok_or(Shortage::Hopeless)?;
             (nodes, sparse) = (run.shares.nodes(), run.len < Children::<E>::MINIMUM);
             self.nodes += nodes;
         }
@@ -252,12 +296,15 @@ impl<'a, E: Env> Plan<'a, E> {
     /// leaves' parents.
     #[inline(always)]
     pub(super) fn replaced(&self, inner: Inner<'a, E>, level: usize) -> Children<'a, E> {
-        let mut children = inner.children();
-        if let Some(run) = self.above.get(level) {
-            // What the run keeps of a node lies at one of its ends.
-            (run.ahead.iter().flatten()).for_each(|kept| children.omit::<false>(kept));
-            (run.behind.iter().flatten()).for_each(|kept| children.omit::<true>(kept));
+        // The other nodes of the level may have been freed, so they are only compared.
+        let is_this = |other: Inner<'a, E>| other.node() == inner.node();
+        let (children, level) = (inner.children(), self.above.get(level));
+        match level.map(|level| (level.ends, [level.before, level.after])) {
+            Some((_, neighbours)) if neighbours.into_iter().flatten().any(is_this) => {
+                children.none()
+            }
+            Some((Some(ends), _)) => children.between(ends),
+            _ => children,
         }
-        children
     }
 }

@@ -55,11 +55,19 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
     #[inline(always)]
     fn from(walker: &Walker<'a, E, impl Trail<'a, E>>, mark: Option<Mark>) -> Self {
         let parent = walker.trail.ancestors().last();
-        walker.place.map_or(Self::NONE, |place| Self {
-            entries: Some(place.at.stream_beyond(mark)),
+        let Some(place) = walker.place else {
+            return Self::NONE;
+        };
+        let entries = place.at.stream_beyond(mark);
+        // The marks have just been read. If they leave no entry, nothing else would check them.
+        if mark.is_some() && !place.at.is_valid() {
+            return Self::NONE;
+        }
+        Self {
+            entries: Some(entries),
             edge: parent.map(|parent| parent.edge(place.min)),
             is_spent: false,
-        })
+        }
     }
 
     /// Returns the range in which it has found nothing more, so that a new scan can begin beyond.

@@ -120,8 +120,8 @@ enum Ancestors<'a, E: Env> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Fill {
     Enough,
-    /// The one where the task began has too few entries.
-    Sparse,
+    /// The one at this index has too few entries.
+    Sparse(u64),
 }
 
 impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
@@ -199,10 +199,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             // the entries inside the range. The walker has forgotten them.
             unsafe { retire(old, replaced, (min, max), range, self.reclaim, values) };
         }
-        Ok(match plan.is_sparse {
-            true => Fill::Sparse,
-            false => Fill::Enough,
-        })
+        Ok(plan.sparse.map_or(Fill::Enough, Fill::Sparse))
     }
 
     /// Plans in place, since a plan is too large to be copied about on a kernel stack.
@@ -321,13 +318,11 @@ fn build<'a, E: Env, C: Content, S: Spacing>(
     }
     let mut above = Levels::new(meter);
     for run in plan.above.iter() {
-        above.add(run.min, run.shares, pool)?;
+        above.add(run.min(), run.shares, pool)?;
     }
     // Each level gets its items in order: its own first ones, those from below, its last ones.
     for (level, run) in plan.above.iter().enumerate().rev() {
-        for &children in run.ahead.iter().flatten() {
-            above.copy(level, children, pool)?;
-        }
+        above.copy(level, run.ahead(), pool)?;
     }
 
     let (run, cuts) = (&plan.leaves, &mut plan.cuts);
@@ -367,7 +362,7 @@ fn build<'a, E: Env, C: Content, S: Spacing>(
 
     let mut child = filling.leaves.seal(run.max);
     for (level, run) in plan.above.iter().enumerate() {
-        child = above.seal(level, child, run.behind.iter().flatten().copied(), pool)?;
+        child = above.seal(level, child, run.behind(), pool)?;
     }
     Ok(Some(child))
 }

@@ -155,6 +155,10 @@ pub fn against_model<const FANOUT: usize>(
                 false => Fail::Never,
             };
             apply(op, fail, judge, writer);
+            // A bounded reservation counts on this.
+            let (stats, least) = (writer.validate().unwrap(), (FANOUT - 1) / 3 + 1);
+            let is_compact = stats.leaves <= 1 + 3 * stats.entries / least;
+            assert!(starved > 0 || is_compact, "{stats:?}");
         },
     );
 }

@@ -408,15 +408,25 @@ impl<'a, E: Env> Children<'a, E> {
         (rank < self.end).then_some(Edge { parent, rank })
     }
 
-    /// Leaves out `others`, if they are of the same parent: its first children, or its last.
     #[inline(always)]
-    pub(super) fn omit<const LAST: bool>(&mut self, others: &Self) {
-        // INVARIANT: Neither end passes the other.
-        match LAST {
-            _ if others.parent.node() != self.parent.node() => {}
-            true => self.end = others.start.max(self.start).min(self.end),
-            false => self.start = others.end.min(self.end),
+    pub(super) fn none(self) -> Self {
+        Self {
+            end: self.start,
+            ..self
         }
+    }
+
+    /// Leaves out those before `first` and those after `last`, for each that has the same parent.
+    #[inline(always)]
+    pub(super) fn between(mut self, [first, last]: [Edge<'a, E>; 2]) -> Self {
+        // INVARIANT: The end only falls, and neither passes the other.
+        if last.parent.node() == self.parent.node() {
+            self.end = last.rank.wrapping_add(1).min(self.end).max(self.start);
+        }
+        if first.parent.node() == self.parent.node() {
+            self.start = first.rank.min(self.end);
+        }
+        self
     }
 
     /// Returns the children of `parent` that meet `low..=high`.

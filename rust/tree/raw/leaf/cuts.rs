@@ -97,8 +97,8 @@ pub(crate) struct Source<'a, E: Env> {
 /// Leaves that [`Cuts::choose`] has settled on.
 pub(crate) struct Choice {
     pub(crate) leaves: u32,
-    /// Whether one of them has too few entries.
-    pub(crate) is_sparse: bool,
+    /// An index of one that has too few entries.
+    pub(crate) sparse: Option<u64>,
 }
 
 impl Cuts {
@@ -163,9 +163,14 @@ impl Cuts {
             self.wait = self.wait.min(Header::PATIENCE);
         }
         self.is_mixed = true;
+        let kept = |part: Option<Entries<'_, E>>| Some(part?.peek()?.first);
+        let first = match run.added {
+            0 => kept(ahead).or(kept(behind)),
+            _ => Some(trial.first),
+        };
         Some(Choice {
             leaves: leaves + u32::from(self.front.len > 0) + u32::from(self.back.len > 0),
-            is_sparse: (1..Leaf::<E>::MINIMUM).contains(&len),
+            sparse: first.filter(|_| len < Leaf::<E>::MINIMUM),
         })
     }
 

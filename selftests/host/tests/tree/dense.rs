@@ -2,7 +2,7 @@
 
 //! Runs of single indices get dense leaves, and those keep every promise.
 
-use maple_rs::tree::{Builder, Mark, Tree};
+use maple_rs::tree::{Builder, Mark, Remap, Tree};
 use maple_selftests::{
     model::{Rng, Source},
     probe::{self, counted, failing, Fail, Probe},
@@ -189,6 +189,45 @@ fn ranges_over_dense_leaves_leave_none_sparse() {
             assert!(bytes <= 75, "{bytes} bytes for each range of {width}");
         }
     }
+}
+
+#[test]
+fn clears_across_dense_leaves_leave_none_sparse() {
+    let (mut upward, mut downward) = (filled(0..8400), filled(0..8400));
+    for i in 0..190 {
+        upward.write().clear(43 * i + 1..43 * (i + 1), ()).unwrap();
+        downward
+            .write()
+            .clear(8400 - 43 * (i + 1)..8399 - 43 * i, ())
+            .unwrap();
+    }
+    for mut tree in [upward, downward] {
+        let stats = tree.write().validate().unwrap();
+        assert!(stats.leaves <= stats.entries / 8, "{stats:?}");
+    }
+}
+
+#[test]
+fn the_pieces_of_a_remap_keep_their_marks() {
+    let mut tree = Subject::new();
+    let mut writer = tree.write();
+    writer.insert(100..200, 0, ()).unwrap();
+    writer.set_mark(100, Mark::Two);
+    let [below, inside, above] = [1, 2, 3].map(Some);
+    writer
+        .remap(
+            130..150,
+            Remap {
+                below,
+                inside,
+                above,
+            },
+            (),
+            drop,
+        )
+        .unwrap();
+    let marked = writer.view().iter_marked(.., Mark::Two);
+    assert!(marked.map(|entry| entry.value).eq([1, 3]));
 }
 
 #[test]

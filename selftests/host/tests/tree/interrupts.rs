@@ -2,7 +2,7 @@
 
 //! A reader after every store of a writer, and a writer after any load of a reader.
 
-use maple_rs::tree::{Cursor, Env, Mark, Tree, View};
+use maple_rs::tree::{Builder, Cursor, Env, Mark, Tree, View};
 use maple_selftests::{
     model::{Habit, Item, Op, Rng, Sample, Source, Stretch},
     probe::{self, counted, failing, Fail, Probe},
@@ -254,6 +254,36 @@ fn write_inside_reads<const FANOUT: usize>(rng: &mut Rng, target: usize) -> u64 
         },
     );
     retries
+}
+
+#[test]
+fn a_search_for_a_mark_misses_no_entry_whose_old_slot_is_used_again() {
+    for loads in 0..150 {
+        let mut builder = Builder::<u64, Probe<15, Watched>>::new(());
+        (0..42).for_each(|i| builder.push(10 * i..10 * i + 5, i).unwrap());
+        let mut tree = builder.finish();
+        let key = &mut tree.key();
+        let mut writer = tree.write_with(key).unwrap();
+        writer.allow_readers();
+        writer.erase(50).unwrap();
+        assert!([0, 10, 400]
+            .into_iter()
+            .all(|at| writer.set_mark(at, Mark::One)));
+
+        let (guard, mut left) = (probe::pin(), loads);
+        let write = || {
+            if left == 0 {
+                writer.clear(14..15, ()).unwrap();
+                writer.insert(7..9, 0, ()).unwrap();
+            }
+            left -= 1;
+        };
+        let found = tree.try_read(&guard).unwrap().iter_marked(.., Mark::One);
+        let values = interrupted(Access::Load, write, || {
+            Vec::from_iter(found.map(|it| it.value))
+        });
+        assert_eq!(values, [0, 1, 40], "after {loads} loads");
+    }
 }
 
 #[test]
