@@ -7,7 +7,7 @@ use crate::{
     linux::mm::{checkpoint, Effort, Wait},
     pipeline::Policy,
 };
-use core::ops::Range;
+use core::{ops::Range, slice};
 use kernel::{prelude::*, sync::atomic::Relaxed};
 
 /// The holes that a call has filled, in order.
@@ -118,6 +118,7 @@ impl Cache {
         self.file.for_each_locked(run.clone(), |folio| {
             if !folio.is_written() && (unchanged || !folio.is_stored()) {
                 folio.mark_clean();
+                self.file.update_marks(slice::from_ref(folio));
             }
         });
         self.file.remove(run.clone(), Policy::INVALIDATE);

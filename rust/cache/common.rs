@@ -53,6 +53,8 @@ pub(super) struct Common {
     pub(super) batch: Atomic<u64>,
     #[cfg(CONFIG_KUNIT)]
     pub(super) fail_in: Atomic<u64>,
+    #[cfg(CONFIG_KUNIT)]
+    pub(super) examined: Atomic<u64>,
 }
 
 impl Common {
@@ -66,6 +68,8 @@ impl Common {
             batch: Atomic::new(config.batch),
             #[cfg(CONFIG_KUNIT)]
             fail_in: Atomic::new(0),
+            #[cfg(CONFIG_KUNIT)]
+            examined: Atomic::new(0),
         }
     }
 
@@ -95,6 +99,13 @@ impl Common {
             None => run(),
         }
         result
+    }
+
+    /// Counts, for tests, the entries that a search for dirty folios has looked at.
+    #[inline]
+    pub(super) fn note_examined(&self, _entries: u64) {
+        #[cfg(CONFIG_KUNIT)]
+        self.examined.add(_entries, Relaxed);
     }
 
     /// Fails where a test has asked for it.

@@ -201,7 +201,7 @@ impl File {
     /// A folio is frozen, or detached and still in the tree, only under the tree lock. Spinning on
     /// it instead would starve a holder that `PREEMPT_RT` has let this task preempt.
     #[cold]
-    fn find_locked(&self, index: u64, guard: &rcu::Guard) -> Option<Folio> {
+    pub(super) fn find_locked(&self, index: u64, guard: &rcu::Guard) -> Option<Folio> {
         add(&self.common.counters.lock_acquisitions, 1);
         let tree = self.tree.lock();
         let entry = tree.view().load(index)?;

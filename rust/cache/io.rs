@@ -4,7 +4,7 @@
 
 use super::{counters::add, fill::Page, touched, Cache, MAX_SIZE, PAGE};
 use crate::linux::mm::{checkpoint, Contents, Effort, Folio, LockedFolio, Mapping, Wait};
-use core::ops::Range;
+use core::{ops::Range, slice};
 use kernel::{
     iov::{IovIterDest, IovIterSource},
     prelude::*,
@@ -176,6 +176,7 @@ impl Cache {
     #[inline]
     pub(super) fn dirty(&self, folio: &LockedFolio) {
         if folio.mark_dirty() {
+            self.file.update_marks(slice::from_ref(folio));
             self.pool.clock.owe(folio.pages());
         }
     }

@@ -26,6 +26,7 @@
 mod allocate;
 mod common;
 mod counters;
+mod dirty;
 mod fault;
 mod file;
 mod fill;

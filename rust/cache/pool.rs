@@ -100,6 +100,12 @@ impl Pool {
         self.common.fail_in.xchg(nth, Relaxed)
     }
 
+    /// For tests: how many entries writeback has looked at since the last call.
+    #[cfg(CONFIG_KUNIT)]
+    pub fn take_examined(&self) -> u64 {
+        self.common.examined.xchg(0, Relaxed)
+    }
+
     /// Allocates a folio that pressure on its cgroup can evict.
     pub(super) fn new_folio(
         &self,

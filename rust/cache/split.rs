@@ -63,6 +63,7 @@ impl Cache {
         let unused = tree.take_reservation();
         drop((tree, unused));
 
+        file.update_marks(pieces);
         file.mapping.uncount(iter::once(&folio));
         if file.is_listed() {
             file.mapping.unlist(&folio);

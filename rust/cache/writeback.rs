@@ -6,7 +6,7 @@ use super::{
     clip,
     counters::add,
     file::{File, Found, Io},
-    Cache, Config,
+    Cache,
 };
 use crate::linux::mm::{checkpoint, Folio, FolioBatch, LockedFolio, Wait};
 use core::ops::Range;
@@ -31,31 +31,45 @@ impl Cache {
 impl File {
     pub(super) fn write_back(&self, mut window: Range<u64>) -> Result {
         let mut result = Ok(());
-        while !window.is_empty() {
+        while !window.is_empty() && self.may_be_dirty(&window) {
             checkpoint()?;
-            let batch = || self.write_batch(&window, Config::MAX_BATCH);
-            let batch = self.common.with_write_access(Wait::Block, batch);
-            let (found, written) = batch.ok_or(EIO)?;
-            window.start = found.span.end;
-            result = result.and(written);
+            let batch = || {
+                let (mut io, mut batch) = (self.io.lock(), FolioBatch::new());
+                window.start = self.gather_dirty(&window, &mut batch);
+                self.write_dirty(&mut io, &mut batch)
+            };
+            let written = self.common.with_write_access(Wait::Block, batch);
+            result = result.and(written.ok_or(EIO)?);
         }
         result
     }
 
-    /// Writes the dirty folios among the first `limit` entries of `window`.
+    /// Writes the dirty folios among the first `limit` entries of `window`, for a hand that
+    /// is paced by the pages that it passes.
     ///
     /// The caller has the backing's leave to write.
     pub(super) fn write_batch(&self, window: &Range<u64>, limit: u64) -> (Found, Result) {
         let mut io = self.io.lock();
         let mut batch = FolioBatch::new();
         let found = self.gather(window, limit, &mut batch);
+        self.common.note_examined(found.pages);
+        (found, self.write_dirty(&mut io, &mut batch))
+    }
+
+    /// Writes the dirty folios of `batch`, and empties it.
+    fn write_dirty(&self, io: &mut Io, batch: &mut FolioBatch) -> Result {
         let dirty = batch.lock(Wait::Block, Folio::is_dirty, |folio| {
             self.mapping.holds(folio)
         });
         let runs = dirty
             .chunk_by(|a, b| a.indices().end == b.index() && a.is_poisoned() == b.is_poisoned());
-        let results = runs.map(|run| self.write_run(&mut io, run));
-        (found, results.fold(Ok(()), Result::and))
+        let results = runs.map(|run| self.write_run(io, run));
+        let result = results.fold(Ok(()), Result::and);
+        if !dirty.is_empty() {
+            self.update_marks(dirty);
+        }
+        batch.release();
+        result
     }
 
     fn write_run(&self, io: &mut Io, run: &[LockedFolio]) -> Result {

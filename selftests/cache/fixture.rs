@@ -259,6 +259,11 @@ impl Fixture {
         [&counters.pages, &counters.shadows, &counters.used].map(|counter| counter.load(Relaxed))
     }
 
+    /// The pages that the pool has written to its stores.
+    pub(crate) fn writes(&self) -> u64 {
+        self.pool.counters().writes.load(Relaxed)
+    }
+
     /// The batches, lock acquisitions and removed pages that `action` takes.
     pub(crate) fn cost(&self, action: impl FnOnce() -> Result) -> Result<[u64; 3]> {
         let counters = self.pool.counters();

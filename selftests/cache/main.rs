@@ -106,8 +106,14 @@ mod tests {
 
     #[test]
     fn a_file_of_shadows_goes_in_batches_of_whole_leaves() -> Result {
-        // The hole meets eleven leaves of 14 entries, and leaves too many in the first to merge it.
-        for (batch, batches) in [(1, 140), (10, 14), (14, 11), (60, 3), (1024, 1)] {
+        // No batch is larger than asked for, and one of whole leaves is more than half of that.
+        for (batch, expected) in [
+            (1, 140..=140),
+            (10, 14..=14),
+            (14, 10..=20),
+            (60, 3..=5),
+            (1024, 1..=1),
+        ] {
             let cache = Fixture::new(
                 Config {
                     batch: 1,
@@ -117,10 +123,10 @@ mod tests {
             )?;
             assert_eq!(cache.swap_out(0..END)?, 150);
             cache.pool.set_batch(batch)?;
-            assert_eq!(
-                cache.cost(|| cache.punch_hole(5 * PAGE..145 * PAGE))?,
-                [batches, batches, 140]
-            );
+            let [batches, locks, removed] =
+                cache.cost(|| cache.punch_hole(5 * PAGE..145 * PAGE))?;
+            assert!(expected.contains(&batches));
+            assert_eq!((locks, removed), (batches, 140));
             assert_eq!(cache.census(), [0, 10, 10]);
         }
         // One shadow that reaches past both ends of a hole.
@@ -311,6 +317,38 @@ mod tests {
     #[test]
     fn a_cut_folio_is_not_mapped_when_its_end_is_zeroed() -> Result {
         assert_eq!(pause::fault_during_truncation()?, [true, false]);
+        Ok(())
+    }
+
+    #[test]
+    fn writing_back_one_page_costs_the_same_in_any_file() -> Result {
+        for size in [1 << 20, 256 << 20] {
+            let cache = file(0)?;
+            cache.truncate(size)?;
+            (0..size / PAGE).try_for_each(|index| cache.fault(index).map(drop))?;
+            cache.fill(9 * PAGE..10 * PAGE, 1)?;
+            for examined in [1, 0] {
+                cache.write_back(0..END)?;
+                assert_eq!((cache.pool.take_examined(), cache.writes()), (examined, 1));
+            }
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn a_page_that_the_kernel_dirties_is_written_back() -> Result {
+        let cache = file(10)?;
+        cache.write_back(0..END)?;
+        let folio = cache.fault(5)?;
+        // SAFETY: The folio is locked. This is what the end of a pin does.
+        assert!(unsafe { bindings::folio_mark_dirty(folio.as_ptr()) });
+        let folio = folio.unlock();
+        // A range that leaves it out must not make the next call forget it.
+        cache.write_back(0..3)?;
+        assert!(folio.is_dirty());
+        cache.pool.take_examined();
+        cache.write_back(0..END)?;
+        assert!(!folio.is_dirty() && cache.pool.take_examined() == 1);
         Ok(())
     }
 

@@ -7,7 +7,11 @@ use super::{
     Effort, Folio, LockedFolio, Seen,
 };
 use crate::linux::bindings;
-use core::{ops::Range, ptr, sync::atomic::Ordering};
+use core::{
+    ops::Range,
+    ptr,
+    sync::atomic::{AtomicUsize, Ordering},
+};
 use kernel::{
     iov::{IovIterDest, IovIterSource},
     prelude::*,
@@ -16,10 +20,41 @@ use kernel::{
 
 /// The memory manager may dirty a folio. All else is the cache's business.
 const OPERATIONS: &bindings::address_space_operations = &bindings::address_space_operations {
-    dirty_folio: Some(bindings::noop_dirty_folio),
+    dirty_folio: Some(dirty_folio),
     release_folio: Some(never_release),
     ..pin_init::zeroed()
 };
+
+/// Counts the clean folios that the kernel has dirtied. The word is for a mapping's own writeback.
+///
+/// # Safety
+///
+/// `mapping` is a cache's, and is valid for `'a`.
+unsafe fn strays<'a>(mapping: *mut bindings::address_space) -> &'a AtomicUsize {
+    // SAFETY: The field is an aligned word, which C uses only in the writeback that it does not do here.
+    unsafe { AtomicUsize::from_ptr(&raw mut (*mapping).writeback_index) }
+}
+
+/// Whoever had a folio pinned dirties it afterwards, when writeback may have cleaned it. That can
+/// be in any context, so the tree is left alone.
+///
+/// # Safety
+///
+/// The kernel calls it as `address_space_operations::dirty_folio`.
+unsafe extern "C" fn dirty_folio(
+    mapping: *mut bindings::address_space,
+    folio: *mut bindings::folio,
+) -> bool {
+    // SAFETY: The caller keeps the folio in the mapping.
+    unsafe {
+        let was_clean = bindings::noop_dirty_folio(mapping, folio);
+        if was_clean {
+            // Pairs with the load in `take_strays`, after which the folio must be seen dirty.
+            strays(mapping).fetch_add(1, Ordering::Release);
+        }
+        was_clean
+    }
+}
 
 /// The kernel asks before it splits a folio, or evicts one. It would then take the folio out of
 /// the XArray, and drop a reference that is the tree's.
@@ -71,6 +106,23 @@ impl Mapping {
     pub(crate) fn set_size(&self, size: u64) {
         // SAFETY: By the invariant the mapping and its inode are valid.
         unsafe { bindings::i_size_write((*self.0).host, size as i64) };
+    }
+
+    /// Whether the kernel has dirtied a folio that [`take_strays`](Self::take_strays) has not seen to.
+    pub(crate) fn has_strays(&self) -> bool {
+        // SAFETY: By the invariant the mapping is valid. The acquire pairs with `take_strays`.
+        unsafe { strays(self.0) }.load(Ordering::Acquire) != 0
+    }
+
+    /// Runs `search` if there are such folios, and then forgets them. The caller serialises calls.
+    pub(crate) fn take_strays(&self, search: impl FnOnce()) {
+        // SAFETY: By the invariant the mapping is valid.
+        let strays = unsafe { strays(self.0) };
+        let count = strays.load(Ordering::Acquire);
+        if count != 0 {
+            search();
+            strays.fetch_sub(count, Ordering::Release);
+        }
     }
 
     /// Removes `indices` from every user mapping, and keeps the private copies.
