@@ -3,6 +3,7 @@
 //! How a run of entries is cut into leaves, and of which kinds they are.
 //!
 //! - What a write leaves of a dense leaf stays one, if a leaf of ranges could not hold it.
+//! - A single index just beyond such a leaf begins the next one.
 //! - The other entries are *packed* into dense leaves if they overflow, and that saves a leaf.
 //! - Where a write has broken a dense leaf up, the entries *wait*. They are packed again only after
 //!   they have split three times with no merge between, so a spot does not change its kind by turns.
@@ -14,7 +15,7 @@ use super::dense::slot_for;
 use super::entries::Entries;
 use super::header::Header;
 use super::layout::Leaf;
-use crate::tree::Env;
+use crate::tree::{Entry, Env};
 
 /// What one new leaf is to hold.
 #[derive(Clone, Copy)]
@@ -151,7 +152,9 @@ impl Cuts {
         let even = Shares::even(len, capacity);
         let packs = self.wait == 0 && (1..even.nodes()).contains(&trial.leaves);
         let mut leaves = if len > 0 { even.nodes() } else { 0 };
-        if packs && trial.leaves == 1 && self.front.len == 0 {
+        if len == 1 && run.added == 1 && self.wait == 0 && self.continues::<E>(trial.first) {
+            leaves = 0;
+        } else if packs && trial.leaves == 1 && self.front.len == 0 {
             let base = trial.base::<E>(run.bounds, count(ahead) == 0);
             (self.front, leaves) = (Window { base, len }, 0);
         } else if packs {
@@ -172,6 +175,21 @@ impl Cuts {
             leaves: leaves + u32::from(self.front.len > 0) + u32::from(self.back.len > 0),
             sparse: first.filter(|_| len < Leaf::<E>::MINIMUM),
         })
+    }
+
+    /// Gives `index` the window next to that of the only dense leaf, if it lies there.
+    fn continues<E: Env>(&mut self, index: u64) -> bool {
+        let width = u64::from(Leaf::<E>::WIDTH);
+        let (base, window) = match (self.front.len, self.back.len) {
+            (1.., 0) => (self.front.base.saturating_add(width), &mut self.back),
+            (0, 1..) => (self.back.base.saturating_sub(width), &mut self.front),
+            _ => return false,
+        };
+        let is_inside = slot_for::<E>(base, &Entry::new(index, index, 0)).is_some();
+        if is_inside {
+            *window = Window { base, len: 1 };
+        }
+        is_inside
     }
 
     /// Cuts a run for which nothing was chosen. `overflows` is whether one leaf could not have held

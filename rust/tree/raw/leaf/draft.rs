@@ -200,15 +200,19 @@ impl<'a, E: Env> LeafDraft<'a, E> {
                 && self.len + entries.len() <= self.singles
         };
         if let Some(from) = entries.dense().filter(is_same) {
-            let mut slots = from.present;
-            while slots != 0 {
+            let (leaf, mut slots) = (self.leaf, from.present);
+            let mut result = Ok(());
+            while slots != 0 && result.is_ok() {
                 let slot = slots.trailing_zeros();
-                (self.leaf.dense_word(slot)).store(convert(from.entry(slot))?, Relaxed);
-                (self.len, self.present) = (self.len.wrapping_add(1), self.present | 1 << slot);
-                slots &= slots - 1;
+                result = convert(from.entry(slot)).map(|value| {
+                    leaf.dense_word(slot).store(value, Relaxed);
+                    slots &= slots - 1;
+                });
             }
+            self.present |= from.present & !slots;
+            self.len = self.present.count_ones();
             entries.finish();
-            return Ok(());
+            return result;
         }
         while let Some(entry) = rest.next().filter(|&entry| self.admit(entry)) {
             let value = convert(entry)?;

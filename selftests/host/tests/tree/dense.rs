@@ -56,6 +56,13 @@ fn consecutive_indices_take_eleven_bytes_however_they_come() {
 }
 
 #[test]
+fn an_index_beyond_a_full_window_begins_a_dense_leaf() {
+    let (mut up, mut down) = (filled(0..43), filled((1000 - 42..=1000).rev()));
+    assert!(up.write().is_dense(42) && down.write().is_dense(1000 - 42));
+    assert_eq!((nodes(&mut up), nodes(&mut down)), (3, 3));
+}
+
+#[test]
 fn erasing_a_random_half_leaves_the_tree_no_larger() {
     seeds(1, |rng| {
         let mut tree = filled(0..MANY);
