@@ -64,13 +64,12 @@ impl<'a, T: Value, E: Env> View<'a, T, E> {
     }
 }
 
-/// The words of a [`Remap`], in order, and the range of the middle one.
+/// The words of a [`Remap`] and their marks, in order, and the range of the middle one.
 #[derive(Clone, Copy)]
 struct Three {
     words: [Option<u64>; 3],
-    inside: (u64, u64),
-    /// The pieces keep those of their entries.
     marks: [Marks; 3],
+    inside: (u64, u64),
 }
 
 impl Content for Three {
@@ -85,21 +84,22 @@ impl Content for Three {
         }
     }
 
-    fn has_marks(self) -> bool {
-        self.marks != [Marks::NONE; 3]
-    }
-
     fn for_each(edit: Entry<Self>, mut each: impl FnMut(RawEntry)) {
         Self::for_each_marked(edit, |entry, _| each(entry));
     }
 
+    fn has_marks(self) -> bool {
+        self.marks != [Marks::NONE; 3]
+    }
+
     fn for_each_marked(edit: Entry<Self>, mut each: impl FnMut(RawEntry, Marks)) {
-        let (first, last) = edit.value.inside;
-        let (below, above) = (
-            (edit.first, first.wrapping_sub(1)),
-            (last.wrapping_add(1), edit.last),
-        );
-        let (Self { words, marks, .. }, ranges) = (edit.value, [below, (first, last), above]);
+        let Self {
+            words,
+            marks,
+            inside,
+        } = edit.value;
+        let below = (edit.first, inside.0.wrapping_sub(1));
+        let ranges = [below, inside, (inside.1.wrapping_add(1), edit.last)];
         for ((word, marks), (first, last)) in words.into_iter().zip(marks).zip(ranges) {
             if let Some(word) = word {
                 each(Entry::new(first, last, word), marks);
@@ -121,12 +121,13 @@ unsafe fn into_values<T: Value>(words: [Option<u64>; 3]) -> Remap<T> {
     }
 }
 
-impl<T: Value, E: Env> Writer<'_, T, E> {
+impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Removes every entry that meets `range`, whole, and passes them to `removed` in order. In
     /// their place it stores `values` in the range and in its [`View::pieces`].
     ///
     /// This is `drm_gpuvm`'s unmap, remap and map steps as one write, so readers see all of it or
     /// none. It needs no more nodes than a store can, and works with values that cannot be shared.
+    /// The pieces keep their marks.
     ///
     /// # Errors
     ///
@@ -169,6 +170,24 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         unsafe { self.offer_three(range, values, write) }
     }
 
+    /// Allocates exactly the nodes that a [`Writer::remap`] needs, and changes nothing yet.
+    ///
+    /// # Errors
+    ///
+    /// The same.
+    pub fn prepare_remap(
+        &mut self,
+        range: impl RangeBounds<u64>,
+        values: Remap<T>,
+        flags: E::Flags,
+    ) -> Result<PreparedRemap<'_, 'a, T, E>, Refused<Remap<T>>> {
+        let provide = |writer: &mut Self, edit| writer.provide_for(edit, flags).map(|()| edit);
+        // SAFETY: Counting nodes takes no word.
+        let edit = unsafe { self.offer_three(range, values, provide) }?;
+        // INVARIANT: The words were not handed back, and the nodes have been provided.
+        Ok(PreparedRemap { writer: self, edit })
+    }
+
     /// Passes the edit for `values` to `take`, and hands them back if that or the edit fails.
     ///
     /// # Safety
@@ -182,7 +201,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     ) -> Result<R, Refused<Remap<T>>> {
         let words =
             [values.below, values.inside, values.above].map(|value| value.map(T::into_word));
-        let edit = ends(range).and_then(|inside| self.widen(words, inside));
+        let edit = ends(range).and_then(|inside| self.widen(inside, words));
         edit.and_then(|edit| take(self, edit)).map_err(|error| {
             // SAFETY: The caller says that the words are still ours.
             let value = unsafe { into_values(words) };
@@ -193,8 +212,8 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     /// Returns the edit that covers the entries which reach out of the range too.
     fn widen(
         &mut self,
-        words: [Option<u64>; 3],
         inside: (u64, u64),
+        words: [Option<u64>; 3],
     ) -> Result<Entry<Three>, Error> {
         let ((min, max), [below, _, above]) = (inside, words);
         let last = self.meet(max, max).map_or(max, |entry| entry.last);
@@ -207,16 +226,46 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
             }
         }
         let (root, lone) = self.tree.anchor();
-        let marks = [(below, min), (None, min), (above, max)]
-            .map(|(piece, index)| piece.map_or(Marks::NONE, |_| root.marks(lone, index)));
+        let of = |piece: Option<u64>, index| piece.map_or(Marks::NONE, |_| root.marks(lone, index));
+        let marks = [of(below, min), Marks::NONE, of(above, max)];
         Ok(Entry::new(
             first,
             last,
             Three {
                 words,
-                inside,
                 marks,
+                inside,
             },
         ))
+    }
+}
+
+/// A remap that can no longer fail. Dropping it leaves the tree as it is, and drops the values.
+///
+/// # Invariants
+///
+/// It owns the words of `edit`, which cuts no entry, and the writer's pool has the nodes for it.
+#[must_use]
+pub struct PreparedRemap<'w, 'a, T: Value, E: Env> {
+    writer: &'w mut Writer<'a, T, E>,
+    edit: Entry<Three>,
+}
+
+impl<T: Value, E: Env> PreparedRemap<'_, '_, T, E> {
+    /// Does the write, and passes the entries that it removes to `removed`, in order.
+    pub fn commit(mut self, removed: impl FnMut(Entry<T>)) {
+        let (edit, flags) = (self.edit, self.writer.tree.merge_flags);
+        self.edit.value.words = [None; 3];
+        // SAFETY: By the invariants this owned the words, and the write meets only whole entries.
+        let written = unsafe { self.writer.apply(edit, flags, whole::<T, true>(removed)) };
+        // Nothing could change the tree since the nodes were counted, so they suffice.
+        debug_assert!(written.is_ok());
+    }
+}
+
+impl<T: Value, E: Env> Drop for PreparedRemap<'_, '_, T, E> {
+    fn drop(&mut self) {
+        // SAFETY: By the invariants, this owns the words.
+        drop(unsafe { into_values::<T>(self.edit.value.words) });
     }
 }

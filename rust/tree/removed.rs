@@ -114,7 +114,7 @@ impl<T, E: Env> Removed<T, E> {
     ///
     /// # Errors
     ///
-    /// [`Error::NoMemory`] if an allocation fails.
+    /// [`Error::NoMemory`] if an allocation fails, or is needed and the writer never allocates.
     pub fn keep<R: RangeBounds<u64>>(
         &mut self,
         writer: &Writer<'_, T, E>,
@@ -125,7 +125,9 @@ impl<T, E: Env> Removed<T, E> {
         T: Value,
     {
         self.wanted = writer.view().iter(range).count();
-        self.reserve(self.wanted, writer.permitted(flags))?;
+        if self.room < self.wanted {
+            self.reserve(self.wanted, writer.for_nodes(flags).ok_or(Error::NoMemory)?)?;
+        }
         Ok(|entry| self.push(entry))
     }
 

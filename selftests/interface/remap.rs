@@ -2,9 +2,10 @@
 
 //! Remaps, against a sorted list.
 
-use maple_rs::tree::{Entry, Env, Error, Piece, Refused, Remap, Tree, View};
+use maple_rs::tree::{Entry, Env, Error, Mark, Piece, Refused, Remap};
+use maple_rs::tree::{Removed, Reservation, Tree, View};
 use maple_selftests::model::{Rng, Sample, Source};
-use maple_selftests::probe::{audited, failing, pin, Fail, Probe};
+use maple_selftests::probe::{audited, counted, failing, pin, Fail, Probe};
 use maple_selftests::watched::{interrupted, Access, Watched};
 use maple_selftests::{run::seeds, token::Token};
 
@@ -62,10 +63,23 @@ fn against_model<E: Env<Flags = ()>>(rng: &mut Rng) {
     }
     for _ in 0..250 {
         let (edit, before, mut removed) = (edit(rng, span), list(writer.view()), List::new());
+        let prepares = rng.one_in(2);
+        if prepares {
+            let cancelled = values(writer.view(), edit);
+            drop(writer.prepare_remap(edit.range(), cancelled, ()).unwrap());
+            drop(writer.take_reservation());
+        }
         let mut values = values(writer.view(), edit);
         for allowed in 0.. {
             let keep = |entry: Entry<Token>| removed.push(entry.map(|token| token.number()));
-            let remap = || audited(|| writer.remap(edit.range(), values, (), keep));
+            let remap = || {
+                if !prepares {
+                    return audited(|| writer.remap(edit.range(), values, (), keep));
+                }
+                let prepared = writer.prepare_remap(edit.range(), values, ())?;
+                failing(Fail::From(0), || audited(|| prepared.commit(keep)));
+                Ok(())
+            };
             let Err(refused) = failing(Fail::From(allowed), remap).0 else {
                 break;
             };
@@ -105,6 +119,57 @@ fn a_reader_sees_a_remap_wholly_or_not_at_all() {
             let mut expected = vec![before, after];
             [&mut seen, &mut expected].into_iter().for_each(Vec::dedup);
             assert_eq!(seen, expected);
+        }
+    });
+}
+
+#[test]
+fn pieces_keep_their_marks_as_in_a_store() {
+    seeds(6, |rng| {
+        let mut trees = [(); 2].map(|()| Tree::<Token, Probe>::new());
+        let [mut remapped, mut stored] = trees.each_mut().map(Tree::write);
+        let span = rng.pick([3, 400]);
+        for _ in 0..300 {
+            let (edit, index, mark) = (edit(rng, span), rng.below(span), rng.pick(Mark::ALL));
+            let values = values(remapped.view(), edit);
+            audited(|| remapped.remap(edit.range(), values, (), drop)).unwrap();
+            match edit.value {
+                Some(value) => stored.store(edit.range(), Token::new(value), ()).unwrap(),
+                None => stored.clear(edit.range(), ()).unwrap(),
+            }
+            let [ours, theirs] = [&mut remapped, &mut stored].map(|writer| {
+                writer.set_mark(index, mark);
+                Vec::from_iter(
+                    writer
+                        .view()
+                        .iter_marked(.., mark)
+                        .map(|entry| entry.range()),
+                )
+            });
+            assert_eq!(ours, theirs);
+        }
+    });
+}
+
+#[test]
+fn a_reserved_remap_and_its_removals_never_reach_the_allocator() {
+    seeds(4, |rng| {
+        let mut tree = Tree::<Token, Probe>::new();
+        for _ in 0..600 {
+            let (edit, mut writer, mut removed) = (edit(rng, 900), tree.write(), Removed::new());
+            writer.never_allocate();
+            writer.supply(Reservation::for_stores_within(1, 920, ()).unwrap());
+            let meets = writer.view().iter(edit.range()).count();
+            assert_eq!(removed.keep(&writer, edit.range(), ()).is_ok(), meets == 0);
+            removed.reserve(meets, ()).unwrap();
+            let (remapped, counts) = counted(|| {
+                let keep = removed.keep(&writer, edit.range(), ()).unwrap();
+                writer.remap(edit.range(), values(writer.view(), edit), (), keep)
+            });
+            assert_eq!(
+                (remapped.is_ok(), counts.nodes, counts.values, removed.len()),
+                (true, 0, 0, meets)
+            );
         }
     });
 }
