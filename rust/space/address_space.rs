@@ -7,7 +7,8 @@ use super::draft::Piece;
 use super::holes::Finder;
 use super::layout::is_aligned;
 use super::region::Shared;
-use super::{Attributes, Error, Flat, Layout, Need, Policy, Reader, Region, Regions, Request};
+use super::{Attributes, Error, Flat, Layout, Need, Policy, Reader, Region, Regions};
+use super::{Request, Target};
 use crate::tree::{Builder, Clearance, Env, Key, RcuArc, Tree};
 use core::ops::Range;
 
@@ -17,6 +18,31 @@ use core::ops::Range;
 /// choice, whose rules decide which allocation flags they may pass. A [`Reader`] needs no lock.
 ///
 /// Lengths are rounded up to whole pages. A call that returns an error has changed nothing.
+///
+/// # Examples
+///
+/// ```
+/// use maple_rs::host::Heap;
+/// use maple_rs::space::{AddressSpace, Attributes, Layout, Relocate, Request};
+///
+/// #[derive(Clone, PartialEq)]
+/// struct Writable(bool);
+/// impl Attributes for Writable {}
+///
+/// let mut space = AddressSpace::<_, Heap>::new(Layout::new(0x1000, 0x1000, 1 << 47), ())?;
+/// space.start_heap(0x10_0000)?;
+/// space.brk(0x10_8000, &Writable(true), ())?;
+///
+/// let low = space.map_within(Request::new(0x4000), 0..1 << 31, &Writable(true), ())?.start;
+/// space.protect(low, 0x1000, (), |_| Ok(Writable(false)))?;
+/// space.remap(low + 0x1000, 0x3000, 0x5000, Relocate::Never, ())?;
+///
+/// let child = space.fork(())?;
+/// assert_eq!(space.unmap(low, 0x6000, ())?.len(), 2);
+/// assert_eq!((space.len(), child.len()), (1, 3));
+/// assert_eq!(child.regions().after(low).map(|region| region.end()), Some(low + 0x6000));
+/// # Ok::<(), maple_rs::space::Error>(())
+/// ```
 pub struct AddressSpace<A: Attributes, E: Env, P = Flat> {
     tree: RcuArc<Tree<Shared<A, E>, E>, E>,
     key: Key,
@@ -36,13 +62,21 @@ pub(super) struct Books<P> {
 
 impl<A: Attributes, E: Env> AddressSpace<A, E> {
     /// Creates an empty address space in which any page size may go anywhere.
+    ///
+    /// # Errors
+    ///
+    /// As for [`AddressSpace::with_policy`].
     pub fn new(layout: Layout, flags: E::Flags) -> Result<Self, Error> {
         Self::with_policy(layout, Flat, flags)
     }
 }
 
 impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
-    /// Creates an empty address space. It is [`Error::Invalid`] if `layout` breaks its rules.
+    /// Creates an empty address space.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if `layout` breaks its rules, or [`Error::NoMemory`].
     pub fn with_policy(layout: Layout, policy: P, flags: E::Flags) -> Result<Self, Error> {
         layout.check()?;
         let books = Books {
@@ -114,6 +148,10 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
     }
 
     /// Begins an empty heap at `start`, which must be the address of a page. It maps nothing.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Invalid`] if `start` is unaligned, or outside the address space.
     pub fn start_heap(&mut self, start: u64) -> Result<(), Error> {
         let layout = &self.books.layout;
         if !is_aligned(start, layout.page_size) || !(layout.floor..layout.end).contains(&start) {
@@ -124,6 +162,10 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
     }
 
     /// Returns a copy, which shares the attributes and changes by itself.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails.
     pub fn fork(&self, flags: E::Flags) -> Result<Self, Error>
     where
         P: Clone,
@@ -132,6 +174,10 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
     }
 
     /// Returns a copy of the regions that `inherit` accepts, with `policy`, a copy of this one's.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails.
     pub fn fork_with<Q>(
         &self,
         policy: Q,
@@ -211,15 +257,53 @@ impl<P> Books<P> {
     where
         P: Policy,
     {
-        let need = Need::new(request, page_size, &self.layout)?;
+        self.place_in(None, writer, request, page_size)
+    }
+
+    /// As [`Books::place`], in a layout that has only the addresses of `window`.
+    pub(super) fn place_within<A: Attributes, E: Env>(
+        &mut self,
+        writer: &mut Writer<'_, A, E>,
+        request: &Request,
+        window: Range<u64>,
+        page_size: u64,
+    ) -> Result<Range<u64>, Error>
+    where
+        P: Policy,
+    {
+        let narrow = self.layout.within(window)?;
+        let placed = self.place_in(Some(&narrow), writer, request, page_size);
+        placed.map_err(|error| match (error, request.target) {
+            (Error::BelowFloor, Target::Fixed(at) | Target::FixedNoReplace(at))
+                if at >= self.layout.floor =>
+            {
+                Error::NoRoom
+            }
+            _ => error,
+        })
+    }
+
+    #[inline(always)]
+    fn place_in<A: Attributes, E: Env>(
+        &mut self,
+        layout: Option<&Layout>,
+        writer: &mut Writer<'_, A, E>,
+        request: &Request,
+        page_size: u64,
+    ) -> Result<Range<u64>, Error>
+    where
+        P: Policy,
+    {
+        let layout = layout.unwrap_or(&self.layout);
+        let need = Need::new(request, page_size, layout)?;
         let (guard, widest) = (request.guard, self.widest_guards);
         let clearance = Clearance { guard, widest };
         let start = self
             .policy
-            .place(&mut Finder { writer, clearance }, &self.layout, &need)?;
+            .place(&mut Finder { writer, clearance }, layout, &need)?;
         let sound = is_aligned(start, need.align)
-            && self.layout.floor <= start
-            && need.len <= self.layout.end.saturating_sub(start)
+            && layout.floor <= start
+            && need.len <= layout.end.saturating_sub(start)
             && (!need.fixed || need.address == Some(start));
         sound.then(|| start..start + need.len).ok_or(Error::NoRoom)
     }

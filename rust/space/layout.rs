@@ -3,6 +3,7 @@
 //! The shape of an address space: its page size, its bounds and where searches start.
 
 use super::Error;
+use core::ops::Range;
 
 /// The end from which a search for room starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +51,21 @@ impl Layout {
             direction: Direction::TopDown,
             max_regions: 65530,
         }
+    }
+
+    /// Returns the layout of the whole pages of this one that lie in `window`.
+    pub(super) fn within(&self, window: Range<u64>) -> Result<Self, Error> {
+        if window.is_empty() {
+            return Err(Error::Invalid);
+        }
+        let floor = round_up(window.start.max(self.floor), self.page_size);
+        let end = window.end.min(self.end) & !(self.page_size - 1);
+        let floor = floor.filter(|&floor| floor < end).ok_or(Error::NoRoom)?;
+        Ok(Self {
+            direction: self.direction,
+            max_regions: self.max_regions,
+            ..Self::new(self.page_size, floor, end)
+        })
     }
 
     pub(super) fn check(&self) -> Result<(), Error> {

@@ -23,6 +23,10 @@ pub trait Policy {
     /// Returns the address for `need`, and changes nothing that a later call could notice.
     ///
     /// Unless `need` is fixed, the range must be free.
+    ///
+    /// # Errors
+    ///
+    /// The reason that no address will do, which the call then returns.
     fn place(&mut self, holes: &mut dyn Holes, layout: &Layout, need: &Need) -> Result<u64, Error>;
 
     /// Learns that the range which [`Self::place`] returned last is now mapped.

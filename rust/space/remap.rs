@@ -2,11 +2,12 @@
 
 //! Resizing and moving a mapping, as `mremap` does.
 
-use super::access::{clear, Cursor, Writer};
+use super::access::{Cursor, Writer};
 use super::address_space::Books;
 use super::draft::{Coverage, Draft, Piece};
 use super::layout::{is_aligned, round_up};
 use super::removed::Gather;
+use super::sink::{Now, Sink};
 use super::{AddressSpace, Attributes, Error, Layout, Mapped, Policy, Removed, Request, Target};
 use crate::tree::Env;
 use core::ops::Range;
@@ -24,11 +25,11 @@ pub enum Relocate {
 
 /// The arguments of a remap.
 #[derive(Clone, Copy)]
-struct Remap {
-    start: u64,
-    old_len: u64,
-    new_len: u64,
-    how: Relocate,
+pub(super) struct Remap {
+    pub(super) start: u64,
+    pub(super) old_len: u64,
+    pub(super) new_len: u64,
+    pub(super) how: Relocate,
 }
 
 impl Remap {
@@ -62,6 +63,14 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
     /// takes any regions of one page size, and leaves alone what lies under the holes between them.
     ///
     /// Readers see the mapping at its new address before it goes from the old one.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Invalid`] for an unaligned address, a length of 0, a target that overlaps the source
+    ///   or leaves the address space, or huge pages that would grow, be split or be mixed with others.
+    /// - [`Error::NoSuchRegion`] if `start` is unmapped, or the part to keep is not in one region.
+    /// - [`Error::NoRoom`] if it can neither grow nor move.
+    /// - Those of [`Self::map`] at the target.
     pub fn remap(
         &mut self,
         start: u64,
@@ -77,52 +86,65 @@ impl<A: Attributes, E: Env, P: Policy> AddressSpace<A, E, P> {
             new_len,
             how,
         };
-        let call = call.in_pages(books.layout.page_size, &books.layout)?;
-        let entry = Cursor::new(&mut writer).at(start);
+        books.remap(&mut writer, &mut Now, call, flags)
+    }
+}
+
+impl<P: Policy> Books<P> {
+    #[inline(always)]
+    pub(super) fn remap<A: Attributes, E: Env>(
+        &mut self,
+        writer: &mut Writer<'_, A, E>,
+        sink: &mut impl Sink<A, E>,
+        call: Remap,
+        flags: E::Flags,
+    ) -> Result<Mapped<A, E>, Error> {
+        let Remap { start, how, .. } = call;
+        let call = call.in_pages(self.layout.page_size, &self.layout)?;
+        let entry = Cursor::new(writer).at(start);
         let entry = entry.ok_or(Error::NoSuchRegion)?;
         let region = entry.first..entry.last + 1;
-        let page_size = books.page_size_of(&entry.value.attributes);
+        let page_size = self.page_size_of(&entry.value.attributes);
 
-        let call = call.in_pages(page_size, &books.layout)?;
+        let call = call.in_pages(page_size, &self.layout)?;
         let Remap {
             old_len, new_len, ..
         } = call;
         let (grows, shrinks) = (new_len > old_len, new_len < old_len);
-        if old_len == 0 || (grows && page_size != books.layout.page_size) {
+        if old_len == 0 || (grows && page_size != self.layout.page_size) {
             return Err(Error::Invalid);
         }
         let needs_one_region = grows || (shrinks && matches!(how, Relocate::To(_)));
         if needs_one_region && old_len.min(new_len) > region.end - start {
             return Err(Error::NoSuchRegion);
         }
-        if shrinks && old_len > books.layout.end - start {
+        if shrinks && old_len > self.layout.end - start {
             return Err(Error::Invalid);
         }
 
         let mut removed = Removed::default();
         if let Relocate::To(to) = how {
-            return books.relocate(&mut writer, call, Target::Fixed(to), page_size, flags);
+            return self.relocate(writer, sink, call, Target::Fixed(to), page_size, flags);
         } else if shrinks {
-            removed = books.unmap(&mut writer, start + new_len..start + old_len, flags)?;
+            removed = self.unmap(writer, sink, start + new_len..start + old_len, flags)?;
         } else if grows {
             let extra = start + old_len..start.saturating_add(new_len);
-            if !books.extend(&mut writer, region.start, extra, flags)? {
+            if !self.extend(writer, sink, region.start, extra, flags)? {
                 return match how {
                     Relocate::Never => Err(Error::NoRoom),
-                    _ => books.relocate(&mut writer, call, Target::Anywhere, page_size, flags),
+                    _ => self.relocate(writer, sink, call, Target::Anywhere, page_size, flags),
                 };
             }
         }
         Ok(Mapped { start, removed })
     }
-}
 
-impl<P: Policy> Books<P> {
     /// Grows the region at `start` over `extra`, unless that is in use or out of its reach.
     #[inline(never)]
     fn extend<A: Attributes, E: Env>(
         &mut self,
         writer: &mut Writer<'_, A, E>,
+        sink: &mut impl Sink<A, E>,
         start: u64,
         extra: Range<u64>,
         flags: E::Flags,
@@ -141,8 +163,8 @@ impl<P: Policy> Books<P> {
             .first(range.clone())
             .ok_or(Error::NoSuchRegion)?;
         draft.put(Piece::like(range, &entry), |_| Ok(()))?;
-        self.store(draft.finish()?, writer, flags)?;
-        self.policy.commit();
+        self.store(draft.finish()?, writer, sink, flags)?;
+        sink.placed(&mut self.policy);
         Ok(true)
     }
 
@@ -151,6 +173,7 @@ impl<P: Policy> Books<P> {
     fn relocate<A: Attributes, E: Env>(
         &mut self,
         writer: &mut Writer<'_, A, E>,
+        sink: &mut impl Sink<A, E>,
         call: Remap,
         target: Target,
         page_size: u64,
@@ -194,14 +217,10 @@ impl<P: Policy> Books<P> {
             store.gained + usize::from(goes_on),
             store.lost + source.starts,
         )?;
-        if goes_on && source.starts == 0 && to.end != call.start {
-            store.apply_before_cut(writer, call.start, flags)?;
-        } else {
-            store.apply(writer, flags)?;
-        }
-        vacate(writer, source.range, flags);
+        let cuts = goes_on && source.starts == 0 && to.end != call.start;
+        sink.relocate(writer, store, source.range, cuts, flags)?;
         self.len = count;
-        self.policy.commit();
+        sink.placed(&mut self.policy);
         let (start, removed) = (to.start, removed.finish());
         Ok(Mapped { start, removed })
     }
@@ -251,25 +270,4 @@ struct Source<A> {
     /// As in [`Coverage`].
     starts: usize,
     goes_on: bool,
-}
-
-/// Clears `range` whether or not there is memory, given nodes for a cut if it lies inside a region.
-fn vacate<A: Attributes, E: Env>(
-    writer: &mut Writer<'_, A, E>,
-    mut range: Range<u64>,
-    flags: E::Flags,
-) {
-    if clear(writer, range.clone(), flags).is_ok() {
-        return;
-    }
-    // To remove or trim one entry takes no node.
-    while let Some(found) = Cursor::new(writer)
-        .first(range.clone())
-        .map(|entry| entry.map(drop))
-    {
-        let part = found.first.max(range.start)..range.end.min(found.last + 1);
-        range.start = part.end;
-        let cleared = clear(writer, part, flags);
-        debug_assert!(cleared.is_ok());
-    }
 }

@@ -7,6 +7,7 @@ mod shared;
 
 mod bounds;
 mod costs;
+mod prepared;
 mod properties;
 mod readers;
 mod slices;
