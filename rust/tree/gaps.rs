@@ -44,6 +44,31 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     /// holds if `size` is 1 or `align`, and also if all entries begin and end at multiples of some
     /// power of two that is at least `size` or `align`. Otherwise the search may try each hole on its
     /// way that has `size` indices; [`Writer::gap_padded`] never does.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidRange`] if `size` is 0 or larger than `window`, or `align` is no power of two.
+    /// - [`Error::NoRoom`] if no hole will do.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use maple_rs::host::Heap;
+    /// use maple_rs::tree::{Error, Tree};
+    ///
+    /// let mut tree = Tree::<u64, Heap>::new();
+    /// let mut writer = tree.write();
+    /// writer.insert(0..10, 1, ())?;
+    /// writer.insert(20..30, 2, ())?;
+    ///
+    /// assert_eq!(writer.gap(4, ..40, 8), Ok(16));
+    /// assert_eq!(writer.gap_back(4, ..40, 8), Ok(32));
+    /// assert_eq!(writer.gap_padded(4, ..40, 8), Err(Error::NoRoom));
+    ///
+    /// assert_eq!(writer.alloc(4, ..40, 3, ())?, 10);
+    /// assert_eq!(writer.alloc_back(4, ..40, 4, ())?, 36);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline]
     pub fn gap(
         &mut self,
@@ -55,6 +80,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     }
 
     /// As [`Writer::gap`], but returns the highest.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::gap`].
     #[inline]
     pub fn gap_back(
         &mut self,
@@ -67,6 +96,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
 
     /// As [`Writer::gap`], but takes only a hole that would do however it were aligned, as Linux
     /// does: one with `size + align - 1` indices inside `window`. It is logarithmic for every size.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::gap`].
     #[inline]
     pub fn gap_padded(
         &mut self,
@@ -78,6 +111,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     }
 
     /// As [`Writer::gap_padded`], but returns the highest.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::gap`].
     #[inline]
     pub fn gap_back_padded(
         &mut self,
@@ -89,6 +126,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     }
 
     /// Stores `value` in the lowest `size` free indices inside `window`, and returns the first.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Writer::gap`], and [`Error::NoMemory`] if an allocation fails.
     pub fn alloc(
         &mut self,
         size: u64,
@@ -102,6 +143,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     }
 
     /// Stores `value` in the highest `size` free indices inside `window`, and returns the first.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Writer::gap`], and [`Error::NoMemory`] if an allocation fails.
     pub fn alloc_back(
         &mut self,
         size: u64,
@@ -116,6 +161,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
 
     /// Stores `value` at the first free index of `window` from `next` on, or else from the start of
     /// the window. Returns that index, and moves `next` past it.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Writer::gap`], and [`Error::NoMemory`] if an allocation fails.
     pub fn alloc_cyclic(
         &mut self,
         next: &mut u64,

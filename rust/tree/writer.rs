@@ -69,6 +69,30 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     }
 
     /// Stores `value` in `range`, if all of that is free.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidRange`] if `range` is empty.
+    /// - [`Error::Occupied`] if it meets an entry.
+    /// - [`Error::NoMemory`] if an allocation fails.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use maple_rs::host::Heap;
+    /// use maple_rs::tree::{Entry, Error, Tree};
+    ///
+    /// let mut tree = Tree::<Box<char>, Heap>::new();
+    /// let mut writer = tree.write();
+    /// writer.insert(10..20, Box::new('a'), ())?;
+    ///
+    /// // A refusal hands the value back.
+    /// let refused = writer.insert(15..25, Box::new('b'), ()).unwrap_err();
+    /// assert_eq!(refused.error, Error::Occupied);
+    /// assert_eq!(*writer.replace(15, refused.value)?.value, 'a');
+    /// assert_eq!(writer.erase(12), Some(Entry::new(10, 19, Box::new('b'))));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline(always)]
     pub fn insert(
         &mut self,
@@ -87,6 +111,11 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Gives the entry at `index` another value, and returns the old one.
     ///
     /// It needs no memory, unless a lone entry at index 0 gets a word that the root cannot hold.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Vacant`] if there is no entry at `index`.
+    /// - [`Error::NoMemory`] if it needs a node and gets none at once.
     #[inline(always)]
     pub fn replace(&mut self, index: u64, value: T) -> Result<Entry<T>, Refused<T>> {
         let Some(old) = self.meet(index, index) else {
@@ -253,6 +282,30 @@ impl<'a, T: Value, E: Env> Writer<'a, T, E> {
 /// Writes that may fall inside an entry, and leave its value on both sides.
 impl<T: Share, E: Env> Writer<'_, T, E> {
     /// Stores `value` in `range`. Entries that reach out of it are trimmed, and the others dropped.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidRange`] if `range` is empty.
+    /// - [`Error::NoMemory`] if an allocation fails.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use maple_rs::host::Heap;
+    /// use maple_rs::tree::{Entry, Tree};
+    ///
+    /// let mut tree = Tree::<u64, Heap>::new();
+    /// let mut writer = tree.write();
+    /// writer.store(0..100, 1, ())?;
+    /// writer.store(40..60, 2, ())?;
+    ///
+    /// // Entries that are only trimmed stay, and so are not passed on.
+    /// let mut removed = Vec::new();
+    /// writer.clear_with(30..70, (), |entry| removed.push(entry))?;
+    /// assert_eq!(removed, [Entry::new(40, 59, 2)]);
+    /// assert!(writer.view().iter(..).map(|entry| entry.range()).eq([0..=29, 70..=99]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline(always)]
     pub fn store(
         &mut self,
@@ -266,6 +319,10 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
     }
 
     /// As [`Writer::store`], but passes the entries that it removes to `removed`, in order.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::store`].
     #[inline(always)]
     pub fn store_with(
         &mut self,
@@ -280,6 +337,10 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
     }
 
     /// Empties `range`. Entries that reach out of it are trimmed, and the others dropped.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::store`].
     #[inline(always)]
     pub fn clear(&mut self, range: impl RangeBounds<u64>, flags: E::Flags) -> Result<(), Error> {
         let (first, last) = ends(range)?;
@@ -289,6 +350,10 @@ impl<T: Share, E: Env> Writer<'_, T, E> {
     }
 
     /// As [`Writer::clear`], but passes the entries that it removes to `removed`, in order.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::store`].
     #[inline(always)]
     pub fn clear_with(
         &mut self,

@@ -77,12 +77,20 @@ impl Arena {
             }
         }
         (0..zones).for_each(|zone| _ = tree.lock().set_mark(zone * width, FIRST));
-        Ok(Self { tree, zones, width, singles: false })
+        Ok(Self {
+            tree,
+            zones,
+            width,
+            singles: false,
+        })
     }
 
     /// As [`Arena::new`], for a tree whose leaves keep turning dense and being broken up.
     pub(super) fn dense(zones: u64, width: u64) -> Result<Self> {
-        Ok(Self { singles: true, ..Self::new(zones, width)? })
+        Ok(Self {
+            singles: true,
+            ..Self::new(zones, width)?
+        })
     }
 
     /// Does one write, which may be refused.

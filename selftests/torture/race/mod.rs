@@ -171,7 +171,12 @@ fn workers(race: &Arc<Race>, seed: u64) -> Result<KVec<Worker<'_>>> {
 /// Races for `seconds`, and logs what was done. With `validate`, each write is validated.
 pub fn race(seed: u64, seconds: i64, validate: bool) -> Result {
     let race = Race {
-        arenas: [Arena::new(16, 256)?, Arena::new(2, 48)?, Arena::new(1, 4)?, Arena::dense(6, 128)?],
+        arenas: [
+            Arena::new(16, 256)?,
+            Arena::new(2, 48)?,
+            Arena::new(1, 4)?,
+            Arena::dense(6, 128)?,
+        ],
         ledgers: KBox::pin_init(MapleTree::with_readers(), GFP_KERNEL)?,
         validate,
         failed: AtomicBool::new(false),
@@ -235,9 +240,9 @@ pub fn against_model(seed: u64, target: usize, steps: usize) -> Result<usize> {
         let mut writer = tree.write();
         for _ in 0..50 {
             let op = match checker.model.items() {
- [] if rng.one_in(4) => Habit::dense_start(&mut rng, target),
- items => habit.next(&mut rng, items),
-};
+                [] if rng.one_in(4) => Habit::dense_start(&mut rng, target),
+                items => habit.next(&mut rng, items),
+            };
             let outcome = checker.apply(op, &mut writer, GFP_KERNEL | __GFP_NOWARN);
             let Ok(outcome) =
                 outcome.and_then(|outcome| checker.compare(&writer).map(|()| outcome))
