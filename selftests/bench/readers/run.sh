@@ -5,7 +5,7 @@
 set -eu
 
 here=selftests/bench/readers
-out=build/readers
+out=build/host-bench
 mkdir -p $out/generated
 echo '#define CONFIG_64BIT 1' >$out/generated/autoconf.h
 : >$out/generated/map-shift.h

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The baseline of `slicemask`: the same search, in a mask that is rebuilt on each call.
+//! The control of `slicemask`: the same search, in a mask that is rebuilt on each call.
 //!
 //! It keeps the page size of each slice, and rebuilds only the slices below the address limit. The
 //! workload converts no slice, so neither does this.

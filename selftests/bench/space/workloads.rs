@@ -18,9 +18,9 @@ pub(crate) const REGIONS: u64 = 1000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Memory {
-    huge: bool,
+    pub(crate) huge: bool,
     /// Keeps neighbours apart.
-    owner: u64,
+    pub(crate) owner: u64,
 }
 
 impl Attributes for Memory {
@@ -35,7 +35,7 @@ const ANONYMOUS: Memory = Memory {
 };
 
 /// The `n`th mapping: one to eight pages, which for every tenth are huge.
-fn mapping(n: u64) -> (Request, Memory) {
+pub(crate) fn mapping(n: u64) -> (Request, Memory) {
     let (huge, pages) = (
         n % 10 == 9,
         1 + (n.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 61),
@@ -44,33 +44,44 @@ fn mapping(n: u64) -> (Request, Memory) {
     (Request::new(len), Memory { huge, owner: n })
 }
 
-/// Maps a program and its heap, then many ranges top-down, and unmaps every third of those.
+pub(crate) const LAYOUT: Layout = Layout {
+    window_end: WINDOW,
+    bottom_up_from: WINDOW / 4,
+    top_down_from: WINDOW - (1 << 27),
+    ..Layout::new(BASE, BASE, Mask::END)
+};
+
+/// Maps a program and its heap, and then the crowd.
 pub(crate) fn process<E: Env<Flags = Flags>, P: Policy>(
     policy: P,
 ) -> Result<AddressSpace<Memory, E, P>> {
-    let layout = Layout {
-        window_end: WINDOW,
-        bottom_up_from: WINDOW / 4,
-        top_down_from: WINDOW - (1 << 27),
-        ..Layout::new(BASE, BASE, Mask::END)
-    };
-    let mut space = AddressSpace::with_policy(layout, policy, GFP_KERNEL)?;
+    let mut space = AddressSpace::with_policy(LAYOUT, policy, GFP_KERNEL)?;
     let program = Request::new(32 * BASE).at(Target::Fixed(PROGRAM));
     space.map(program, &ANONYMOUS, GFP_KERNEL)?;
     space.start_heap(HEAP)?;
     space.brk(HEAP + BASE, &ANONYMOUS, GFP_KERNEL)?;
+    crowd(&mut space, |_, _, _| Ok(()))?;
+    Ok(space)
+}
+
+/// Maps many ranges top-down, and tells `mapped` where. Then it unmaps every third, and lists those.
+pub(crate) fn crowd<E: Env<Flags = Flags>, P: Policy>(
+    space: &mut AddressSpace<Memory, E, P>,
+    mut mapped: impl FnMut(Request, Memory, u64) -> Result,
+) -> Result<KVec<(u64, u64)>> {
     let mut doomed = KVec::new();
     for n in 0..(REGIONS - 2) * 3 / 2 {
         let (request, memory) = mapping(n);
         let start = space.map(request, &memory, GFP_KERNEL)?.start;
+        mapped(request, memory, start)?;
         if n % 3 == 0 {
             doomed.push((start, request.len), GFP_KERNEL)?;
         }
     }
-    for (start, len) in doomed {
+    for &(start, len) in &doomed {
         space.unmap(start, len, GFP_KERNEL)?;
     }
-    Ok(space)
+    Ok(doomed)
 }
 
 /// Searches for room, which of all placements spends the least of its time on the mask.

@@ -6,7 +6,7 @@ use crate::grid::{number, Grid};
 use crate::measure::{self, Machines, Options};
 use crate::results::{Key, Results};
 use crate::tables::{self, KVM, POWERPC, UM, X86_64};
-use crate::{charts, manual, report};
+use crate::{charts, headline::headline, manual, report};
 use anyhow::{bail, ensure, Context, Result};
 use maple_runner::setup::build_folder;
 use maple_runner::{process::note, settings, Arch, Target};
@@ -14,6 +14,7 @@ use std::{fs, path::Path};
 
 const RESULTS: &str = "build/bench.tsv";
 const MANUAL: &str = "docs/benchmarks.md";
+const README: &str = "README.md";
 const README_CHART: &str = "docs/tree.svg";
 
 fn fail_on(errors: Vec<anyhow::Error>) -> Result<()> {
@@ -164,7 +165,11 @@ fn show(results: &Results, base: Option<&Results>) -> Result<()> {
         );
         section(&title, report::summary(results, table));
     }
-    section("What falls short", report::shortfalls(results, &tables));
+    section(
+        "What falls short",
+        report::shortfalls(results, &tables, &[]),
+    );
+    section("In short: the peer's cost ÷ ours", headline(results, &[]));
     if let Some(base) = base {
         let (moved, shared) = report::comparison(base, results);
         ensure!(shared > 0, "the two runs have no measurement in common");
@@ -195,7 +200,7 @@ fn show(results: &Results, base: Option<&Results>) -> Result<()> {
     Ok(())
 }
 
-/// `make bench-docs`: puts a saved run into the manual, and into the README's chart.
+/// `make bench-docs`: puts a saved run into the manual, and into the README's table and chart.
 pub fn docs() -> Result<()> {
     let results = saved()?;
     let tables = tables::all();
@@ -205,8 +210,10 @@ pub fn docs() -> Result<()> {
     if !missing.is_empty() {
         note(&format!("this run lacks {}", missing.join(", ")));
     }
-    let page = fs::read_to_string(MANUAL).with_context(|| format!("cannot read {MANUAL}"))?;
-    fs::write(MANUAL, manual::refresh(&results, &page).context(MANUAL)?)?;
+    for path in [MANUAL, README] {
+        let page = fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
+        fs::write(path, manual::refresh(&results, &page).context(path)?)?;
+    }
     if let Some(svg) = charts::draw(&results, &tables[0], UM)? {
         fs::write(README_CHART, svg)?;
     }

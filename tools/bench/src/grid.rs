@@ -59,6 +59,18 @@ impl Grid {
     }
 }
 
+/// The rows of what [`Grid::markdown`] wrote, without the header.
+pub fn rows(markdown: &str) -> Vec<Vec<String>> {
+    let inner = |line| str::strip_prefix(line, '|')?.strip_suffix('|');
+    let cells = |line: &str| line.split('|').map(|cell| cell.trim().into()).collect();
+    markdown
+        .lines()
+        .filter_map(inner)
+        .skip(2)
+        .map(cells)
+        .collect()
+}
+
 /// About three significant digits.
 pub fn number(value: f64) -> String {
     let decimals = match value {

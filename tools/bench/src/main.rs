@@ -7,6 +7,7 @@
 mod charts;
 mod commands;
 mod grid;
+mod headline;
 mod manual;
 mod measure;
 mod profile;

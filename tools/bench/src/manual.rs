@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Refreshes the figures in the manual.
+//! Refreshes the figures in the manual and the README.
 //!
 //! A generated table stands between `<!-- WHAT -->` and `<!-- end -->`, where WHAT is
-//! `ratios TABLE`, `figures TABLE METER` or `shortfalls`. One that the results say nothing about
-//! is left as it is.
+//! `ratios TABLE`, `figures TABLE METER`, `shortfalls` or `headline`. One that the results say
+//! nothing about is left as it is, and so is such a row of the last two.
 
+use crate::grid::rows;
+use crate::headline::headline;
 use crate::report::{details, shortfalls, summary};
 use crate::results::Results;
 use crate::tables::{self, METERS};
@@ -13,7 +15,7 @@ use anyhow::{bail, Context, Result};
 
 const END: &str = "<!-- end -->";
 
-fn generate(results: &Results, what: &str) -> Result<Option<String>> {
+fn generate(results: &Results, what: &str, old: &str) -> Result<Option<String>> {
     let tables = tables::all();
     let table = |name| {
         tables
@@ -30,7 +32,8 @@ fn generate(results: &Results, what: &str) -> Result<Option<String>> {
                 .context("no such meter")?;
             details(results, &table(name)?.workloads(), *meter)
         }
-        ["shortfalls"] => match shortfalls(results, &tables) {
+        ["headline"] => headline(results, &rows(old)),
+        ["shortfalls"] => match shortfalls(results, &tables, &rows(old)) {
             grid if grid.is_empty() => return Ok(Some("No ratio falls short.\n".into())),
             grid => grid,
         },
@@ -47,7 +50,7 @@ pub fn refresh(results: &Results, page: &str) -> Result<String> {
             .rsplit_once("<!-- ")
             .and_then(|(text, marker)| Some((text, marker.split_once(" -->\n")?)));
         let (text, (what, old)) = opening.context("an end marker has no beginning")?;
-        let new = generate(results, what).with_context(|| format!("the marker `{what}`"))?;
+        let new = generate(results, what, old).with_context(|| format!("the marker `{what}`"))?;
         fresh += &format!(
             "{text}<!-- {what} -->\n{}{END}",
             new.map_or(old.into(), |table| format!("\n{table}\n"))
@@ -73,5 +76,16 @@ mod tests {
         assert!(!fresh.contains("stale") && fresh.ends_with("kept\n<!-- end -->\nc\n"));
         assert_eq!(refresh(&results, &fresh).unwrap(), fresh);
         assert!(refresh(&results, &page.replace("system", "nonesuch")).is_err());
+    }
+
+    #[test]
+    fn a_shortfall_stays_until_its_workload_is_measured_again() {
+        let log = "bench: dup 64 rust ns 1 0 1\nbench: dup 64 c-maple ns 1 0 9";
+        let results = Results::from_output(tables::UM, log).unwrap();
+        let [dup, gap] =
+            ["dup", "gap"].map(|name| format!("| {name} | c-maple ÷ rust | um | slower |\n"));
+        let page = format!("<!-- shortfalls -->\n\n| a |\n| --- |\n{dup}{gap}\n<!-- end -->");
+        let fresh = refresh(&results, &page).unwrap();
+        assert!(!fresh.contains(&dup) && fresh.contains(&gap), "{fresh}");
     }
 }

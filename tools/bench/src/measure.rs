@@ -3,9 +3,9 @@
 //! Decides which guests a run needs, and boots them.
 
 use crate::results::Results;
-use crate::tables::{self, Meter, Suite, HOST, KVM, METERS, SYSTEM, TREE};
+use crate::tables::{self, Meter, Suite, HOST, KVM, METERS, PROGRAMS, READERS, SYSTEM, TREE};
 use anyhow::{ensure, Context, Result};
-use maple_runner::process::{note, processors, Run};
+use maple_runner::process::{note, on_path, processors, Run};
 use maple_runner::setup::packages;
 use maple_runner::{cmd, kvm_works, settings, Arch, Flavor, Guest, Machine, Target};
 use std::time::{Duration, Instant};
@@ -88,7 +88,7 @@ pub fn plan(meters: &[Meter], workloads: &[&str]) -> Result<Vec<Job>> {
                     meter,
                     suite,
                     workloads: names,
-                    flavors: suite.flavors(flavor),
+                    flavors: suite.flavors(flavor, &list("IMPLEMENTATIONS")),
                 });
             }
         }
@@ -166,7 +166,7 @@ impl Job {
             ),
         ];
         let owned = |words: &[&str]| words.iter().map(|&word| word.to_owned()).collect();
-        Ok(Guest {
+        let mut guest = Guest {
             name: format!("bench-{}-{}", self.suite.name, self.meter.name),
             accel: self.meter.accel,
             cpus: if *self.suite == SYSTEM {
@@ -181,29 +181,44 @@ impl Job {
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
             timeout: Duration::from_secs(settings::parse("TIMEOUT")?.unwrap_or(900)),
             ..Guest::default()
-        })
+        };
+        guest.folders.host_root = *self.suite == PROGRAMS;
+        Ok(guest)
+    }
+
+    fn on_host(&self, machines: &Machines, options: &Options) -> Result<String> {
+        let Guest { files, env, .. } = self.guest(Flavor::Stock, options)?;
+        let mut script = cmd!("sh", files[0]);
+        if *self.suite == READERS {
+            packages::need(&[("liburcu-dev", "")])?;
+            script.env("KSRC", &machines.get(self.target())?.kernel.source);
+        }
+        script.envs(env).read()
+    }
+
+    fn in_guests(&self, machines: &Machines, options: &Options) -> Result<String> {
+        if *self.suite == PROGRAMS {
+            packages::need(&[("gcc", "gcc"), ("libc6-dev", "")])?;
+            if !on_path("java") {
+                packages::need(&[("default-jre-headless", "java")])?;
+            }
+        }
+        let mut output = String::new();
+        for &flavor in &self.flavors {
+            let machine = machines.get(Target::new(self.meter.arch, flavor))?;
+            let guest = self.guest(flavor, options)?;
+            let outcome = guest.run(machine, "sh run.sh")?.check()?;
+            output.extend([outcome.log, outcome.stdout]);
+        }
+        Ok(output)
     }
 
     fn run(&self, machines: &Machines, options: &Options) -> Result<Results> {
         let start = Instant::now();
-        let mut output = String::new();
-        for &flavor in &self.flavors {
-            let machine = machines.get(Target::new(self.meter.arch, flavor))?;
-            if self.meter == HOST {
-                packages::need(&[("liburcu-dev", "")])?;
-                let Guest { files, env, .. } = self.guest(flavor, options)?;
-                output += &cmd!("sh", files[0])
-                    .envs(env)
-                    .env("KSRC", &machine.kernel.source)
-                    .read()?;
-                continue;
-            }
-            let outcome = self
-                .guest(flavor, options)?
-                .run(machine, "sh run.sh")?
-                .check()?;
-            output.extend([outcome.log, outcome.stdout]);
-        }
+        let output = match self.meter {
+            HOST => self.on_host(machines, options)?,
+            _ => self.in_guests(machines, options)?,
+        };
         let results = Results::from_output(self.meter, &output)?;
         if options.implementations.is_empty() {
             for workload in &self.workloads {
@@ -248,8 +263,7 @@ impl Machines {
             };
             let mut folders: Vec<_> = suites().flat_map(|suite| suite.modules).copied().collect();
             folders.push("rust");
-            let mut names: Vec<_> = suites().map(Suite::module_folder).collect();
-            names.dedup();
+            let names = tables::distinct(suites().map(Suite::module_folder));
             env::set_var("BENCH_SUITES", names.join(" "));
             machines.push((target, Machine::build(target, &folders)));
         }

@@ -4,7 +4,7 @@
 
 use crate::grid::{figure, Grid};
 use crate::results::{Figure, Key, Results};
-use crate::tables::{distinct, Goal, Meter, Table, Target, TOLERANCE};
+use crate::tables::{applies, distinct, Goal, Meter, Table, Target, TOLERANCE};
 
 /// A goal's ratio at each size and layout. Counts beside a time, such as of locks, have no goals.
 pub fn ratios<'a>(results: &'a Results, meter: Meter, goal: &Goal) -> Vec<(&'a Key, Figure)> {
@@ -39,10 +39,9 @@ pub fn mean(results: &Results, meter: Meter, goal: &Goal) -> Option<Figure> {
 
 /// The geometric mean of a table's timed workloads. That of only some would say nothing.
 pub fn overall(results: &Results, meter: Meter, table: &Table) -> Option<Figure> {
-    let means = table
-        .timed()
-        .into_iter()
-        .map(|goal| mean(results, meter, goal));
+    let mut goals = table.timed();
+    goals.retain(|goal| applies(goal.workload, meter));
+    let means = goals.iter().map(|goal| mean(results, meter, goal));
     Figure::mean(&means.collect::<Option<Vec<_>>>()?)
 }
 
@@ -93,6 +92,7 @@ fn target(target: Target) -> String {
         Target::Far(ratio) => format!("far: {ratio}"),
         Target::Bytes(most) => format!("at most {most}"),
         Target::Control => "control".into(),
+        Target::Unset => String::new(),
     }
 }
 
@@ -148,15 +148,18 @@ pub fn summary(results: &Results, table: &Table) -> Grid {
     grid
 }
 
-/// Every `!` of the summaries' workloads, in words.
-pub fn shortfalls(results: &Results, tables: &[Table]) -> Grid {
+/// Every `!` of the summaries' workloads, in words. What was not measured is taken from `old`.
+pub fn shortfalls(results: &Results, tables: &[Table], old: &[Vec<String>]) -> Grid {
     let mut grid = Grid::new(&["workload", "ratio", "meter", "falls short"], []);
     for table in tables {
         for goal in &table.goals {
             for &meter in table.meters {
+                let labels = [goal.workload.into(), quotient(goal), meter.name.into()];
                 if let Some(how) = shortfall(results, table, meter, goal) {
-                    let ratio = quotient(goal);
-                    grid.push([goal.workload.into(), ratio, meter.name.into(), how]);
+                    grid.push(labels.into_iter().chain([how]));
+                } else if mean(results, meter, goal).is_none() {
+                    let kept = old.iter().filter(|row| row.starts_with(&labels));
+                    kept.for_each(|row| grid.push(row.clone()));
                 }
             }
         }

@@ -3,6 +3,7 @@
 //! What there is to measure: the meters, the tables, their workloads and the targets.
 
 use maple_runner::{Accel, Arch, Flavor};
+use Target::{AtLeast, Bytes, Control, Even, Far, Unset};
 
 /// A way of measuring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +37,7 @@ pub const UM: Meter = meter("um", Arch::Um, Accel::Tcg);
 pub const KVM: Meter = meter("kvm", Arch::X86_64, Accel::Kvm);
 pub const X86_64: Meter = meter("icount-x86_64", Arch::X86_64, Accel::Icount);
 pub const POWERPC: Meter = meter("icount-powerpc", Arch::Powerpc, Accel::Icount);
-/// No guest at all. It takes only the source from um's kernel.
+/// No guest at all. The readers take only the source from um's kernel.
 pub const HOST: Meter = meter("host", Arch::Um, Accel::Tcg);
 pub const METERS: &[Meter] = &[UM, KVM, X86_64, POWERPC, HOST];
 
@@ -80,8 +81,32 @@ pub const PAGECACHE: Suite = Suite {
 pub const SYSTEM: Suite = Suite {
     name: "system",
     modules: &[],
-    programs: &["system-bench"],
+    programs: &["system-bench", "getconf"],
     cmdline: &["norandmaps"],
+};
+/// Its guests have the host's programs.
+pub const PROGRAMS: Suite = Suite {
+    name: "programs",
+    programs: &["system-bench"],
+    ..SYSTEM
+};
+pub const CALLS: Suite = Suite {
+    name: "calls",
+    cmdline: SYSTEM.cmdline,
+    ..TREE
+};
+pub const UPSTREAM: Suite = Suite {
+    name: "upstream",
+    ..TREE
+};
+pub const SLICES: Suite = Suite {
+    name: "slices",
+    cmdline: &["disable_radix", "norandmaps"],
+    ..TREE
+};
+pub const CRATE: Suite = Suite {
+    name: "crate",
+    ..READERS
 };
 
 impl Suite {
@@ -94,11 +119,20 @@ impl Suite {
         }
     }
 
-    /// The kernels that it boots, where `FLAVOR` is `chosen`.
-    pub fn flavors(&self, chosen: Flavor) -> Vec<Flavor> {
+    /// The kernels that it needs, where `FLAVOR` is `chosen`. If they are what it compares, then
+    /// `implementations` may name one of them.
+    pub fn flavors(&self, chosen: Flavor, implementations: &[String]) -> Vec<Flavor> {
         match *self {
-            SYSTEM => vec![Flavor::Stock, Flavor::Dropin],
-            READERS => vec![Flavor::Stock],
+            SYSTEM | PROGRAMS | CALLS => {
+                let both = [Flavor::Stock, Flavor::Dropin];
+                let is_named = |flavor: &Flavor| implementations.contains(&flavor.to_string());
+                let all = !both.iter().any(is_named);
+                both.into_iter()
+                    .filter(|one| all || is_named(one))
+                    .collect()
+            }
+            CRATE => Vec::new(),
+            READERS | UPSTREAM | SLICES => vec![Flavor::Stock],
             PAGECACHE if chosen.is_debug() => vec![Flavor::DebugDropin],
             PAGECACHE => vec![Flavor::Dropin],
             _ => vec![chosen],
@@ -118,6 +152,8 @@ pub enum Target {
     Bytes(f64),
     /// None, since the baseline is this project's own code with a feature switched off.
     Control,
+    /// None: the ratio is only reported.
+    Unset,
 }
 
 /// A ratio to show: `baseline ÷ subject`, as a geometric mean over the sizes and layouts.
@@ -140,7 +176,7 @@ impl Goal {
 
     /// Whether it is a required one about time.
     pub fn is_timed(&self) -> bool {
-        matches!(self.target, Target::AtLeast(_)) && !self.workload.starts_with("bytes")
+        matches!(self.target, AtLeast(_)) && !self.workload.starts_with("bytes")
     }
 }
 
@@ -222,8 +258,13 @@ fn goals(
     baseline: &'static str,
     targets: &[(&'static str, f64)],
 ) -> Vec<Goal> {
-    let one = |&(workload, target)| goal(workload, subject, baseline, Target::AtLeast(target));
+    let one = |&(workload, target)| goal(workload, subject, baseline, AtLeast(target));
     targets.iter().map(one).collect()
+}
+
+fn reported(subject: &'static str, baseline: &'static str, names: &[&'static str]) -> Vec<Goal> {
+    let one = |&workload| goal(workload, subject, baseline, Unset);
+    names.iter().map(one).collect()
 }
 
 /// Gives each row the name that its workload has on the packed layout.
@@ -283,7 +324,7 @@ const REMOVALS: &[(&str, f64)] = &[
     ("pagecache-small-tmpfs", 1.0),
 ];
 
-const CALLS: &[(&str, f64)] = &[
+const SYSTEM_CALLS: &[(&str, f64)] = &[
     ("mmap1", 1.5),
     ("brk1", 1.6),
     ("page_test", 1.0),
@@ -291,11 +332,36 @@ const CALLS: &[(&str, f64)] = &[
     ("mprotect", 1.8),
     ("page_fault1", 1.0),
     ("fork", 1.4),
+    ("exec", 1.0),
+];
+
+const YARDSTICKS: &[&str] = &[
+    "upstream-slot-store",
+    "upstream-node-store",
+    "upstream-awalk",
+    "upstream-walk",
+    "upstream-load",
+    "upstream-mt-for-each",
+    "upstream-mas-for-each",
+    "upstream-mas-prev",
+    "upstream-fork",
+    "upstream-regions",
+];
+
+/// The crate's workloads, with their targets against `rangemap` and against `BTreeMap`.
+const COLLECTIONS: &[(&str, Target, Target)] = &[
+    ("crate-lookup", AtLeast(3.0), AtLeast(3.0)),
+    ("crate-lookup-dense", AtLeast(3.0), AtLeast(3.0)),
+    ("crate-iterate", AtLeast(1.0), AtLeast(1.0)),
+    ("crate-iterate-dense", AtLeast(1.0), AtLeast(1.0)),
+    ("crate-insert", AtLeast(1.0), Far(1.0)),
+    ("crate-insert-dense", Unset, Unset),
+    ("crate-erase", Unset, Unset),
+    ("crate-erase-dense", AtLeast(1.0), Far(1.0)),
 ];
 
 /// Every table, in the order in which they are shown.
 pub fn all() -> Vec<Table> {
-    use Target::{AtLeast, Bytes, Control, Even, Far};
     let table = |name, title, suite, goals: &[&[Goal]]| Table {
         name,
         title,
@@ -354,6 +420,16 @@ pub fn all() -> Vec<Table> {
         goal("mmap1", "dropin", "stock", Far(1.67)),
         goal("mmap1-threads", "dropin", "stock", Far(1.67)),
     ];
+    let collections = COLLECTIONS.iter().flat_map(|&(name, of_map, of_tree)| {
+        [
+            goal(name, "map", "rangemap", of_map),
+            goal(name, "tree", "btreemap", of_tree),
+        ]
+    });
+    let paced = [
+        ("readers-random-paced", 1.0),
+        ("readers-same-leaf-paced", 1.0),
+    ];
     vec![
         Table {
             overall: Some(3.0),
@@ -363,6 +439,12 @@ pub fn all() -> Vec<Table> {
             overall: Some(2.5),
             ..table("capi", "The C interface", &TREE, &capi)
         },
+        table(
+            "upstream",
+            "The kernel's own benchmarks",
+            &UPSTREAM,
+            &[&reported("capi", "c-maple", YARDSTICKS)],
+        ),
         table("controls", "Controls", &TREE, &[&controls]),
         Table {
             meters: &[UM, KVM],
@@ -378,8 +460,24 @@ pub fn all() -> Vec<Table> {
         },
         Table {
             meters: &[HOST],
+            judged_on: &[HOST],
             others: &["readers-alone", "readers-random", "readers-same-leaf"],
-            ..table("readers", "Readers beside a writer", &READERS, &[])
+            ..table(
+                "readers",
+                "Readers beside a writer",
+                &READERS,
+                &[&goals("rust", "c-maple", &paced)],
+            )
+        },
+        Table {
+            meters: &[HOST],
+            judged_on: &[HOST],
+            ..table(
+                "crate",
+                "The crate",
+                &CRATE,
+                &[&collections.collect::<Vec<_>>()],
+            )
         },
         table(
             "pagecache",
@@ -416,6 +514,15 @@ pub fn all() -> Vec<Table> {
             )
         },
         Table {
+            meters: &[POWERPC],
+            ..table(
+                "slices",
+                "Placement in slices",
+                &SLICES,
+                &[&reported("rust", "powerpc", &["slice-placement"])],
+            )
+        },
+        Table {
             meters: &[KVM, X86_64, POWERPC],
             judged_on: &[X86_64, POWERPC],
             overall: Some(1.1),
@@ -423,7 +530,29 @@ pub fn all() -> Vec<Table> {
                 "system",
                 "The whole system",
                 &SYSTEM,
-                &[&goals("dropin", "stock", CALLS), &far_calls],
+                &[&goals("dropin", "stock", SYSTEM_CALLS), &far_calls],
+            )
+        },
+        Table {
+            meters: &[UM, KVM],
+            ..table(
+                "calls",
+                "Mapping calls, from inside",
+                &CALLS,
+                &[&reported(
+                    "dropin",
+                    "stock",
+                    &["vm-mmap", "vm-mmap-crowded"],
+                )],
+            )
+        },
+        Table {
+            meters: &[UM, KVM, X86_64],
+            ..table(
+                "programs",
+                "Real programs",
+                &PROGRAMS,
+                &[&reported("dropin", "stock", &["start-jvm", "compile"])],
             )
         },
     ]

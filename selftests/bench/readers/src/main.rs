@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! `readers-bench PEERS.so ROUNDS WORKLOADS IMPLEMENTATIONS` times lookups on all CPUs but one,
-//! while that one maps and unmaps as fast as it can. Every lookup's answer is checked.
+//! while that one maps and unmaps as fast as it can, or at a set pace. Every lookup's answer is checked.
 
 mod peers;
 mod rust;
@@ -20,6 +20,8 @@ const STRIDE: u64 = 0x8000;
 const PHASE: Duration = Duration::from_millis(30);
 /// A thread looks at the clock, or at the others, after this many operations.
 const BATCH: usize = 200;
+/// The time from one write to the next where they are paced, which the slowest tree can keep.
+const PACE: Duration = Duration::from_micros(4);
 
 /// An entry, or with a `value` of 0 a range to clear: `struct extent`.
 #[derive(Clone, Copy)]
@@ -107,10 +109,18 @@ fn stores(numbers: &[u64]) -> Vec<Extent> {
 }
 
 /// Goes round the stores until no reader is left.
-fn write(map: &dyn Map, stores: &[Extent], readers: &AtomicUsize) -> Sample {
+fn write(map: &dyn Map, stores: &[Extent], paced: bool, readers: &AtomicUsize) -> Sample {
     let (start, mut count) = (Instant::now(), 0);
+    // A round ends after a clear, so that it leaves the map as it found it.
     for batch in stores.chunks(BATCH).cycle() {
-        map.store(batch);
+        if paced {
+            for (store, number) in batch.iter().zip(count as u32..) {
+                while start.elapsed() < PACE * number {}
+                map.store(&[*store]);
+            }
+        } else {
+            map.store(batch);
+        }
         count += batch.len() as u64;
         if readers.load(Relaxed) == 0 {
             break;
@@ -125,6 +135,8 @@ fn round(
     workload: &str,
     seed: u64,
 ) -> Result<Vec<Sample>, Box<dyn Error>> {
+    let unpaced = workload.strip_suffix("-paced");
+    let (workload, paced) = (unpaced.unwrap_or(workload), unpaced.is_some());
     // There are too many for a branch predictor to learn.
     let places = |thread: u64| -> Vec<u64> {
         let place = |step: u64| match workload {
@@ -152,7 +164,7 @@ fn round(
         let threads: Vec<_> = (1..=count as u64).map(reader).collect();
         let stores = stores(&places(0));
         together.wait();
-        let written = (workload != "readers-alone").then(|| write(map, &stores, &readers));
+        let written = (workload != "readers-alone").then(|| write(map, &stores, paced, &readers));
         let read = threads
             .into_iter()
             .flat_map(|thread| thread.join().expect("a panic aborts"));

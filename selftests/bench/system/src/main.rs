@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! `system-bench WORKLOAD ROUNDS` times a loop of system calls, after will-it-scale's and AIM9's
-//! tests of the same names. It prints the operations in a round, a checksum of the addresses that
+//! tests of the same names, or a whole program. It prints the operations in a round, a checksum of the addresses that
 //! the kernel chose, and each round's nanoseconds.
 
 mod memory;
 
 use memory::{page_size, Break, Mapping};
-use std::{env, hint::black_box, io, process::ExitCode, thread, time::Instant};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, hint::black_box, io, thread, time::Instant};
 
 const MIB: usize = 1 << 20;
 const MAPPINGS: usize = 1000;
@@ -92,6 +93,17 @@ fn fork() -> io::Result<usize> {
     }
 }
 
+/// Runs a program to its end.
+fn execute(program: &str, arguments: &[&str]) -> io::Result<usize> {
+    let mut command = Command::new(program);
+    command.args(arguments).stdout(Stdio::null());
+    match command.status() {
+        Ok(status) if status.success() => Ok(1),
+        Ok(status) => Err(io::Error::other(format!("{program}: {status}"))),
+        Err(error) => Err(io::Error::other(format!("{program}: {error}"))),
+    }
+}
+
 fn run(workload: &str, rounds: usize) -> io::Result<()> {
     let page = page_size();
     // The memory that takes as many page faults on each architecture.
@@ -117,6 +129,9 @@ fn run(workload: &str, rounds: usize) -> io::Result<()> {
             let _mappings = crowd()?;
             measure(rounds, 12, fork)
         }
+        "exec" => measure(rounds, 20, || execute("/bin/getconf", &["PAGESIZE"])),
+        "start-jvm" => measure(rounds, 1, || execute("java", &["--version"])),
+        "compile" => measure(rounds, 1, || execute("gcc", &["-O2", "hello.c"])),
         _ => Err(io::Error::other("no such workload")),
     }
 }

@@ -23,6 +23,7 @@ pub fn for_arch(name: &str, arch: Arch) -> Result<PathBuf> {
     match name {
         "busybox" => from_debian("busybox-static", None, name, arch),
         "fio" | "stress-ng" => from_debian(name, None, name, arch),
+        "getconf" => from_debian("libc-bin", None, name, arch),
         "mkfs.btrfs" => from_debian("btrfs-progs", None, name, arch),
         "mkfs.ext4" => from_debian("e2fsprogs", None, name, arch),
         "mkfs.xfs" => from_debian("xfsprogs", None, name, arch),
