@@ -11,6 +11,24 @@ use core::ops::RangeBounds;
 
 /// Builds a tree from entries in ascending order, in linear time and with every node full.
 ///
+/// # Examples
+///
+/// ```
+/// use maple_rs::host::Heap;
+/// use maple_rs::tree::{Builder, Error, Tree};
+///
+/// let mut builder = Builder::<u64, Heap>::new(());
+/// for i in 0..1000 {
+///     builder.push(10 * i..10 * i + 5, i)?;
+/// }
+/// let mut tree = builder.finish();
+///
+/// let double = |entry: maple_rs::tree::Entry<u64>| Ok::<_, Error>(2 * entry.value);
+/// let mut copy: Tree<u64, Heap> = tree.write().duplicate_with((), double)?;
+/// assert_eq!(copy.view().load(70).map(|entry| entry.value), Some(14));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Invariants
 ///
 /// It owns the words in `loader`, which came from `T::into_word`.
@@ -51,6 +69,11 @@ impl<T: Value, E: Env> Builder<T, E> {
     }
 
     /// Adds an entry, which must lie after all others. If it is refused, the others are kept.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::InvalidRange`] if `range` is empty, or does not lie after all others.
+    /// - [`Error::NoMemory`] if an allocation fails.
     #[inline(always)]
     pub fn push(&mut self, range: impl RangeBounds<u64>, value: T) -> Result<(), Refused<T>> {
         let push = |word| {
@@ -81,6 +104,10 @@ impl<T: Value, E: Env> Drop for Builder<T, E> {
 
 impl<T: Value, E: Env> Writer<'_, T, E> {
     /// Returns a private copy of the tree that shares its values.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails.
     pub fn duplicate(&mut self, flags: E::Flags) -> Result<Tree<T, E>, Error>
     where
         T: Share,
@@ -92,6 +119,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     }
 
     /// Returns a private tree with the same ranges, and the values that `convert` makes for them.
+    ///
+    /// # Errors
+    ///
+    /// The first that `convert` gives, or [`Error::NoMemory`] if an allocation fails.
     pub fn duplicate_with<'b, U: Value, X: From<Error>>(
         &'b self,
         flags: E::Flags,

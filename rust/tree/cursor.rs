@@ -66,6 +66,29 @@ impl<'t, E: Env> Position<'t, E> {
 ///
 /// Beside a writer, a move returns what then lies at the first index beyond the cursor, whole. So
 /// it always gets further, but the range may have grown over the one that it stood on.
+///
+/// # Examples
+///
+/// ```
+/// use maple_rs::host::Heap;
+/// use maple_rs::tree::{Entry, Tree};
+///
+/// let mut tree = Tree::<u64, Heap>::new();
+/// let mut writer = tree.write();
+/// for (range, value) in [(10..20, 1), (20..30, 2), (50..60, 3)] {
+///     writer.insert(range, value, ())?;
+/// }
+///
+/// let mut cursor = writer.view().cursor();
+/// assert_eq!(cursor.seek(25), Entry::new(20, 29, Some(2)));
+/// assert_eq!(cursor.next_range(u64::MAX), Some(Entry::new(30, 49, None)));
+///
+/// // A paused cursor outlives the guard or the lock.
+/// let paused = cursor.pause();
+/// writer.erase(20);
+/// assert_eq!(writer.view().resume(paused).prev(0), Some(Entry::new(10, 19, 1)));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Cursor<'a, T: Value, E: Env, P = Position<'a, E>> {
     view: View<'a, T, E>,
     /// Has no nodes but those that were reached through `view`.

@@ -26,6 +26,24 @@ pub struct NodeInfo {
 
 impl<'a, T: Value, E: Env> Writer<'a, T, E> {
     /// Checks every invariant of the tree, and returns its size.
+    ///
+    /// # Errors
+    ///
+    /// The first [`Flaw`] that it finds.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use maple_rs::host::Heap;
+    /// use maple_rs::tree::Tree;
+    ///
+    /// let mut tree = Tree::<u64, Heap>::new();
+    /// let mut writer = tree.write();
+    /// writer.insert(16..32, 7, ())?;
+    /// assert_eq!(writer.validate().map(|stats| stats.entries), Ok(1));
+    /// assert!(writer.dump().to_string().contains("0x10-0x1f: 7"));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub fn validate(&self) -> Result<Stats, Flaw> {
         // SAFETY: This is the only writer, and a value that it lends mutably would borrow it.
         validate(&self.tree.root, unsafe { meter::<T>(self.keeps_gaps()) })

@@ -10,6 +10,28 @@ use super::{Entry, Env, Error, Refused, Share, Value, Writer};
 use core::ops::RangeBounds;
 
 /// Nodes for writes to come, whatever happens to the tree meanwhile. Dropping it frees the rest.
+///
+/// # Examples
+///
+/// ```
+/// use maple_rs::host::Heap;
+/// use maple_rs::tree::{Reservation, Tree};
+///
+/// let mut tree = Tree::<u64, Heap>::new();
+/// let mut nodes = Reservation::new();
+/// for job in 0..100 {
+///     // Where it may sleep and fail:
+///     nodes.top_up(Reservation::<Heap>::nodes_for(1, 100), ())?;
+///
+///     // Where it may do neither:
+///     let mut writer = tree.write();
+///     writer.never_allocate();
+///     writer.supply(nodes);
+///     assert!(writer.store(10 * job..10 * job + 5, job, ()).is_ok());
+///     nodes = writer.take_reservation();
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Reservation<E: Env>(pub(super) Pool<E>);
 
 impl<E: Env> Reservation<E> {
@@ -33,6 +55,10 @@ impl<E: Env> Reservation<E> {
     }
 
     /// Allocates [`Reservation::nodes_for`] these.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails.
     pub fn for_stores_within(
         stores: usize,
         entries: usize,
@@ -42,18 +68,30 @@ impl<E: Env> Reservation<E> {
     }
 
     /// Allocates enough for any `count` stores of one entry or clears. Most need far less.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails.
     pub fn for_stores(count: usize, flags: E::Flags) -> Result<Self, Error> {
         let nodes = count.checked_mul(MAX_NODES_PER_STORE);
         Self::of_nodes(nodes.ok_or(Error::NoMemory)?, flags)
     }
 
     /// Allocates `count` nodes; see [`Prepared::nodes`].
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails.
     pub fn of_nodes(count: usize, flags: E::Flags) -> Result<Self, Error> {
         let mut nodes = Self::new();
         nodes.top_up(count, flags).map(|()| nodes)
     }
 
     /// Allocates until there are `count` nodes. If that fails, those so far are kept.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails.
     pub fn top_up(&mut self, count: usize, flags: E::Flags) -> Result<(), Error> {
         // No machine has the memory for a count that has saturated.
         let provided = count < usize::MAX && self.0.provide(count, Some(flags));
@@ -103,8 +141,15 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         Some(self.editor(E::NOWAIT).room(first, last)? as usize)
     }
 
-    /// After a write failed for lack of memory, releases the writer and its lock, and allocates
-    /// with `flags` what that write needed. The tree may change before the next attempt.
+    /// After a write failed for lack of memory, drops the writer, and allocates with `flags` what
+    /// that write needed. The tree may change before the next attempt.
+    ///
+    /// That releases only a lock which the writer itself owns, as a `MapleTree`'s does. Any other is
+    /// still held while this allocates, and interrupts stay as they are; use [`super::Retry`] then.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoMemory`] if an allocation fails, or if no write lacked nodes.
     #[cold]
     pub fn unlock_and_reserve(mut self, flags: E::Flags) -> Result<Reservation<E>, Error> {
         let (mut nodes, shortage) = (self.take_reservation(), self.shortage);
@@ -117,6 +162,10 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
 
 impl<'a, T: Share, E: Env> Writer<'a, T, E> {
     /// Allocates exactly the nodes that storing `value` in `range` needs, and changes nothing yet.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::store`].
     #[inline]
     pub fn prepare_store(
         &mut self,
@@ -129,6 +178,10 @@ impl<'a, T: Share, E: Env> Writer<'a, T, E> {
     }
 
     /// Allocates exactly the nodes that clearing `range` needs, and changes nothing yet.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Writer::clear`].
     #[inline]
     pub fn prepare_clear(
         &mut self,
@@ -172,6 +225,24 @@ impl<'a, T: Share, E: Env> Writer<'a, T, E> {
 }
 
 /// A write that can no longer fail. Dropping it leaves the tree as it is, and drops the value.
+///
+/// # Examples
+///
+/// ```
+/// use maple_rs::host::Heap;
+/// use maple_rs::tree::Tree;
+///
+/// let mut tree = Tree::<u64, Heap>::new();
+/// let mut writer = tree.write();
+/// writer.store(0..10, 1, ())?;
+///
+/// drop(writer.prepare_clear(.., ())?);
+/// let prepared = writer.prepare_store(0..20, 2, ())?;
+/// // The caller's own steps that may fail go here.
+/// prepared.commit(|old| assert_eq!(old.value, 1));
+/// assert_eq!(writer.view().load(15).map(|entry| entry.value), Some(2));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 ///
 /// # Invariants
 ///

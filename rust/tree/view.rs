@@ -15,6 +15,25 @@ use core::ops::RangeBounds;
 /// index that is passed over was free at some moment. A window is any range of indices; an entry
 /// that it meets is returned whole.
 ///
+/// # Examples
+///
+/// ```
+/// use maple_rs::host::Heap;
+/// use maple_rs::tree::{Entry, Tree};
+///
+/// let mut tree = Tree::<u64, Heap>::new();
+/// let mut writer = tree.write();
+/// for (range, value) in [(10..20, 1), (20..30, 2), (50..60, 3)] {
+///     writer.insert(range, value, ())?;
+/// }
+///
+/// let view = writer.view();
+/// assert_eq!(view.load(15), Some(Entry::new(10, 19, 1)));
+/// assert_eq!(view.first(30..), Some(Entry::new(50, 59, 3)));
+/// assert!(view.iter(15..55).rev().map(|entry| entry.value).eq([3, 2, 1]));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Invariants
 ///
 /// For `'a`, the nodes that can be reached from `root` stay valid, and the words found in them
