@@ -37,7 +37,7 @@ impl File {
         // Strays first: they count as such until they are marked.
         self.mapping.has_strays() || {
             let guard = rcu::read_lock();
-            let view = self.tree.read(&guard);
+            let view = self.tree.try_read(&guard).ok();
             view.is_some_and(|view| view.first_marked(window.clone(), DIRTY).is_some())
         }
     }
@@ -54,7 +54,7 @@ impl File {
             });
         });
         let guard = rcu::read_lock();
-        let view = self.tree.read(&guard);
+        let view = self.tree.try_read(&guard).ok();
         for entry in view
             .iter()
             .flat_map(|view| view.iter_marked(window.clone(), DIRTY))

@@ -190,7 +190,7 @@ impl File {
     /// The folio at `index`.
     pub(super) fn find(&self, index: u64) -> Option<Folio> {
         let guard = rcu::read_lock();
-        let entry = self.tree.read(&guard)?.load(index)?;
+        let entry = self.tree.try_read(&guard).ok()?.load(index)?;
         if entry.value.age().is_some() {
             return None;
         }
@@ -247,7 +247,7 @@ impl File {
     ) -> Option<u64> {
         const ENTRIES: usize = 4096;
         let guard = rcu::read_lock();
-        for (nth, entry) in self.tree.read(&guard)?.iter(window).enumerate() {
+        for (nth, entry) in self.tree.try_read(&guard).ok()?.iter(window).enumerate() {
             if nth == ENTRIES {
                 return Some(entry.first);
             }
@@ -263,7 +263,7 @@ impl File {
     pub(super) fn gather(&self, window: &Range<u64>, limit: u64, batch: &mut FolioBatch) -> Found {
         let mut found = Found::nothing_in(window.clone());
         let guard = rcu::read_lock();
-        let Some(view) = self.tree.read(&guard) else {
+        let Ok(view) = self.tree.try_read(&guard) else {
             return found;
         };
         let mut left = limit;
@@ -302,7 +302,7 @@ impl File {
     /// upper bound for their pages, and no age. The leaves are then read just once, as they go.
     pub(super) fn measure(&self, window: &Range<u64>, limit: u64) -> Option<Found> {
         let guard = rcu::read_lock();
-        let view = self.tree.read(&guard)?;
+        let view = self.tree.try_read(&guard).ok()?;
         let last = view.batch_end(window.start, limit.try_into().ok()?)?;
         let span = window.start..window.end.min(last.saturating_add(1));
         let ends = view.first(span.clone()).zip(view.last(span.clone()));

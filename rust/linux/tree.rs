@@ -154,6 +154,7 @@ impl<T: Value, L: Locking> MapleTree<T, L> {
     }
 
     /// As [`MapleTree::try_read`], but gives `None` while the tree is private.
+    #[deprecated(note = "with `and_then`, a private tree looks empty; use `try_read`")]
     #[inline(always)]
     pub fn read<'a>(&'a self, guard: &'a rcu::Guard) -> Option<View<'a, T, Kernel>>
     where

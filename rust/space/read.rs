@@ -67,7 +67,7 @@ impl<A: Attributes, E: Env> Reader<A, E> {
     /// Returns the regions, for as long as `guard` lives. It works in any context, and never waits.
     #[inline]
     pub fn regions<'a>(&'a self, guard: &'a E::ReadGuard) -> Regions<'a, A, E> {
-        Regions(self.0.read(guard))
+        Regions(self.0.try_read(guard).ok())
     }
 }
 

@@ -125,6 +125,7 @@ impl<T: Value, E: Env> Tree<T, E> {
     }
 
     /// As [`Tree::try_read`], but gives `None` while the tree is private.
+    #[deprecated(note = "with `and_then`, a private tree looks empty; use `try_read`")]
     #[inline(always)]
     pub fn read<'a>(&'a self, guard: &'a E::ReadGuard) -> Option<View<'a, T, E>>
     where

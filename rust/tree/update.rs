@@ -38,6 +38,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     }
 
     /// Returns the entry at `index`, with its value lent mutably if the type allows that.
+    #[deprecated(note = "it lends a copy of a `u64`; use `entry_mut` or `update`")]
     #[inline]
     pub fn get_mut(&mut self, index: u64) -> Option<Entry<T::Mut<'_>>> {
         self.lend_mut(index)

@@ -48,7 +48,7 @@ fn insert(place: Place<'_, Mount>, inode: &Inode<Mount>) -> Result<u64> {
 fn repoint(place: Place<'_, Mount>, inode: &Inode<Mount>) -> Result {
     let mut entries = place.directory.node().entries()?.lock();
     let mut tree = entries.tree.write();
-    let entry = tree.get_mut(place.name.offset()).ok_or(ENOENT)?.value;
+    let entry = tree.entry_mut(place.name.offset()).ok_or(ENOENT)?.value;
     (entry.number, entry.kind) = (inode.number(), inode.kind());
     Ok(())
 }

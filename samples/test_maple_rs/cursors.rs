@@ -3,11 +3,7 @@
 //! Searching and stepping, in both directions.
 
 use crate::check::{check, comb, holds, insert_all, single, tooth, Subject, MAX};
-use kernel::{
-    alloc::flags::*,
-    error::{code::*, Result},
-    sync::rcu,
-};
+use kernel::{alloc::flags::*, error::Result, sync::rcu};
 use maple_rs::tree::{Entry, Span};
 
 fn hole(first: u64, last: u64) -> Option<Span<u64>> {
@@ -26,7 +22,7 @@ pub(crate) fn check_find(tree: &Subject) -> Result {
     let mut paused = tree.lock().cursor().pause();
     for expected in indices().map(Some).chain([None, None]) {
         let guard = rcu::read_lock();
-        let view = tree.read(&guard).ok_or(EPERM)?;
+        let view = tree.try_read(&guard)?;
         let mut cursor = view.resume(paused);
         check(cursor.next(MAX), expected.map(single));
         paused = cursor.pause();

@@ -90,7 +90,7 @@ pub(crate) fn check_rev_seq(tree: &Subject) -> Result {
     tree.lock().allow_readers();
     let guard = kernel::sync::rcu::read_lock();
     check(
-        tree.read(&guard).map(|view| view.iter(..).count()),
+        tree.try_read(&guard).ok().map(|view| view.iter(..).count()),
         Some(250),
     );
     Ok(())

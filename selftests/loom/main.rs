@@ -142,7 +142,12 @@ fn race_after(
             indices.iter().for_each(|&i| model.set(i, i, Some(i)));
             let mut states = write(&mut tree.write_with(&mut key).unwrap(), model, earlier);
             let (model, shared) = (states.pop().unwrap(), tree.clone());
-            let reader = spawn(move || shared.read(&env::pin()).map(|view| read(view, one)));
+            let reader = spawn(move || {
+                shared
+                    .try_read(&env::pin())
+                    .ok()
+                    .map(|view| read(view, one))
+            });
             let states = write(&mut tree.write_with(&mut key).unwrap(), model, writes);
             match reader.join().unwrap() {
                 Some(found) => check(&found, one, &states),
@@ -163,7 +168,7 @@ fn after_finding(
         let earlier = Arc::new(loom::sync::atomic::AtomicBool::new(false));
         let (shared, seen) = (tree.clone(), earlier.clone());
         let reader = spawn(move || {
-            assert!(!found(shared.read(&env::pin()).unwrap()) || seen.load(Relaxed));
+            assert!(!found(shared.try_read(&env::pin()).unwrap()) || seen.load(Relaxed));
         });
         earlier.store(true, Relaxed);
         write(&mut tree.write_with(&mut key).unwrap());
@@ -231,7 +236,7 @@ models! {
             let shared = tree.clone();
             let reader = spawn(move || {
                 let guard = env::pin();
-                let view = shared.read(&guard).unwrap();
+                let view = shared.try_read(&guard).unwrap();
                 assert!(!view.is_marked(50, Mark::Zero) || view.first_marked(.., Mark::Zero).is_some());
             });
             assert!(tree.write_with(&mut key).unwrap().set_mark(50, Mark::Zero));
@@ -249,7 +254,7 @@ models! {
                 assert!(writer.set_mark(10, Mark::Zero) && writer.set_mark(last, Mark::Zero));
                 let reader = spawn(move || {
                     let guard = env::pin();
-                    let found = shared.read(&guard).unwrap().iter_marked(.., Mark::Zero);
+                    let found = shared.try_read(&guard).unwrap().iter_marked(.., Mark::Zero);
                     let values = Vec::from_iter(found.map(|entry| entry.value));
                     assert!(values == [10, last] || values == [last], "{values:?}");
                 });
@@ -272,7 +277,7 @@ models! {
             write(&mut tree.write_with(&mut key).unwrap(), model, &[Starve(40, 60), Starve(70, 90)]);
             let reader = spawn(move || {
                 let guard = env::pin();
-                let view = shared.read(&guard).unwrap();
+                let view = shared.try_read(&guard).unwrap();
                 assert!(view.load(80).is_none() || view.first(35..=85).is_some());
             });
             tree.write_with(&mut key).unwrap().insert(80..=80, 1, ()).unwrap();
@@ -320,7 +325,7 @@ models! {
             let [first, second, third] = [(); 3].map(|()| tree.clone());
             let threads = [
                 spawn(move || {
-                    if let Some(view) = first.read(&env::pin()) {
+                    if let Ok(view) = first.try_read(&env::pin()) {
                         assert!(matches!(read(view, Load(10))[..], [] | [(10, 10, 10)]));
                     }
                 }),

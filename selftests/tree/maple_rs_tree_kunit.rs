@@ -148,8 +148,8 @@ mod tests {
         tree.insert(1..9, RcuArc::new(Witness(&DROPS), GFP_KERNEL)?, GFP_KERNEL)?;
         let guard = rcu::read_lock();
         let borrowed = tree
-            .read(&guard)
-            .and_then(|view| view.load(4))
+            .try_read(&guard)?
+            .load(4)
             .ok_or(ENOENT)?
             .value;
         drop(tree.erase(4));
@@ -172,7 +172,7 @@ mod tests {
                 .ok_or(EPERM)?
                 .insert(i..=i, i, GFP_KERNEL)?;
         }
-        let found = tree.read(&rcu::read_lock()).and_then(|view| view.last(..));
+        let found = tree.try_read(&rcu::read_lock())?.last(..);
         assert_eq!(found, Some(Entry::new(299, 299, 299)));
         Ok(())
     }

@@ -70,7 +70,7 @@ impl<const SLOWED: bool> Rust<SLOWED> {
     #[inline(always)]
     fn load_one(tree: &MapleTree<Pointer>, index: u64) -> Result<u64> {
         let guard = rcu::read_lock();
-        let entry = tree.read(&guard).ok_or(EINVAL)?.load(index);
+        let entry = tree.try_read(&guard)?.load(index);
         Ok(entry.map_or(0, |entry| entry.value.0))
     }
 
@@ -86,7 +86,7 @@ impl<const SLOWED: bool> Rust<SLOWED> {
 impl<const SLOWED: bool> Map for Rust<SLOWED> {
     fn load(&self, indices: &[u64]) -> Result<u64> {
         let (tree, mut sum) = (&*self.0, 0u64);
-        if tree.read(&rcu::read_lock()).is_none() {
+        if tree.try_read(&rcu::read_lock()).is_err() {
             let locked = tree.lock();
             let found = indices.iter().filter_map(|&i| locked.view().load(i));
             return Ok(found.fold(0, |sum, entry| sum.wrapping_add(entry.value.0)));
@@ -110,7 +110,7 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
         let mut sum = 0;
         for _ in 0..passes {
             let guard = rcu::read_lock();
-            for entry in self.0.read(&guard).ok_or(EINVAL)?.iter(..) {
+            for entry in self.0.try_read(&guard)?.iter(..) {
                 sum = add(sum, entry);
             }
         }
@@ -121,7 +121,7 @@ impl<const SLOWED: bool> Map for Rust<SLOWED> {
         let mut sum = 0;
         for _ in 0..passes {
             let guard = rcu::read_lock();
-            for entry in self.0.read(&guard).ok_or(EINVAL)?.iter(..).rev() {
+            for entry in self.0.try_read(&guard)?.iter(..).rev() {
                 sum = add(sum, entry);
             }
         }

@@ -192,7 +192,7 @@ impl Arena {
     /// the tree allowed it to read.
     pub(super) fn read(&self, rng: &mut Rng, reach: u64) -> Checked<bool> {
         let guard = rcu::read_lock();
-        let Some(view) = self.tree.read(&guard) else {
+        let Ok(view) = self.tree.try_read(&guard) else {
             return Ok(false);
         };
         let index = self.index(rng);
@@ -242,7 +242,7 @@ impl Arena {
         let (back, mut on) = (rng.one_in(2), (start, start));
         for _ in 0..3 {
             let guard = rcu::read_lock();
-            let Some(view) = self.tree.read(&guard) else {
+            let Ok(view) = self.tree.try_read(&guard) else {
                 break;
             };
             let mut cursor = paused.map_or(view.cursor(), |paused| view.resume(paused));

@@ -79,7 +79,7 @@ impl Rust {
 
 impl Map for Rust {
     fn load(&self, indices: &[u64]) -> u64 {
-        let load = |&index: &u64| Some(self.tree.read(&Plain::pin())?.load(index)?.value);
+        let load = |&index: &u64| Some(self.tree.try_read(&Plain::pin()).ok()?.load(index)?.value);
         indices.iter().filter_map(load).sum()
     }
 

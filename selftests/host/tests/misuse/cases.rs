@@ -11,21 +11,21 @@ type Shared<E> = Tree<RcuArc<u8, E>, E>;
 fn send(_: impl Send) {}
 
 pub fn a_value_past_its_guard<E: Env>(tree: &Shared<E>, guard: E::ReadGuard) -> u8 {
-    let value = tree.read(&guard).unwrap().load(0).unwrap().value.get();
+    let value = tree.try_read(&guard).unwrap().load(0).unwrap().value.get();
     #[cfg(misuse)]
     drop(guard); //~ E0505
     *value
 }
 
 pub fn a_cursor_past_its_guard<E: Env>(tree: &Tree<u64, E>, guard: E::ReadGuard) {
-    let mut cursor = tree.read(&guard).unwrap().cursor();
+    let mut cursor = tree.try_read(&guard).unwrap().cursor();
     #[cfg(misuse)]
     drop(guard); //~ E0505
     cursor.next(9);
 }
 
 pub fn an_iterator_past_its_tree<E: Env>(tree: Tree<u64, E>, guard: &E::ReadGuard) {
-    let mut entries = tree.read(guard).unwrap().iter(..);
+    let mut entries = tree.try_read(guard).unwrap().iter(..);
     #[cfg(misuse)]
     drop(tree); //~ E0505
     entries.next();
@@ -77,7 +77,7 @@ pub fn a_second_key(key: Key) {
 }
 
 pub fn a_write_through_a_reader<E: Env>(tree: &Shared<E>, guard: &E::ReadGuard) {
-    let mut value = tree.read(guard).unwrap().load(0).unwrap().value;
+    let mut value = tree.try_read(guard).unwrap().load(0).unwrap().value;
     #[cfg(misuse)]
     std::mem::take(&mut *value); //~ E0596
 }

@@ -151,7 +151,7 @@ fn searches(writer: &mut Writer<'_>, (at, end): (u64, u64), rng: &mut Rng, worst
         writer.gap_back_padded(size, ..=at, align)
     });
     worst.call("room", || writer.room(at..=at));
-    worst.call("get_mut", || writer.get_mut(at));
+    worst.call("update", || writer.update(at, |value| value).ok());
     worst.call("keep_gaps", || writer.keep_gaps());
 }
 

@@ -88,7 +88,7 @@ fn a_new_cursor_starts_from_either_end() {
 fn a_paused_cursor_goes_on_after_its_nodes_are_freed() {
     let mut tree = singles(30);
     let guard = pin();
-    let mut cursor = tree.read(&guard).unwrap().cursor();
+    let mut cursor = tree.try_read(&guard).unwrap().cursor();
     cursor.seek(20);
     let paused = cursor.pause();
     drop(guard);
@@ -96,7 +96,7 @@ fn a_paused_cursor_goes_on_after_its_nodes_are_freed() {
     tree.write().clear(18..=21, ()).unwrap();
 
     let guard = pin();
-    let view = tree.read(&guard).unwrap();
+    let view = tree.try_read(&guard).unwrap();
     assert_eq!(view.resume(paused).next(MAX), Some(Entry::new(22, 25, 99)));
     assert_eq!(view.resume(paused).prev(0), Some(Entry::new(10, 17, 99)));
 }
@@ -105,12 +105,12 @@ fn a_paused_cursor_goes_on_after_its_nodes_are_freed() {
 fn a_private_tree_has_no_readers_and_frees_at_once() {
     let mut tree = singles(30);
     tree.make_private();
-    assert!(tree.read(&pin()).is_none());
+    assert!(tree.try_read(&pin()).is_err());
     let (_, counts) = counted(|| tree.write().clear(5..50, ()));
     assert_eq!(counts.retired, 0);
 
     tree.write().allow_readers();
-    assert!(tree.read(&pin()).is_some());
+    assert!(tree.try_read(&pin()).is_ok());
     let (_, counts) = counted(|| tree.write().clear(.., ()));
     assert!(counts.retired > 0);
 }
@@ -137,7 +137,7 @@ fn a_removed_value_outlives_the_reader_that_holds_it() {
     writer.clear(4..6, ()).unwrap();
 
     let guard = pin();
-    let borrowed = tree.read(&guard).unwrap().load(7).unwrap().value;
+    let borrowed = tree.try_read(&guard).unwrap().load(7).unwrap().value;
     drop(writer.erase(7));
     assert!(
         borrowed.try_share().is_some(),
@@ -168,8 +168,8 @@ fn boxes_are_lent_mutably_and_dropped_with_the_tree() {
             .insert(2 * i..=2 * i, Box::new((i, witness.clone())), ())
             .unwrap();
     }
-    writer.get_mut(20).unwrap().value.0 += 100;
-    assert!(writer.get_mut(21).is_none());
+    writer.entry_mut(20).unwrap().value.0 += 100;
+    assert!(writer.entry_mut(21).is_none());
     assert_eq!(writer.erase(20).unwrap().value.0, 110);
     drop(writer);
     drop(tree);
@@ -238,7 +238,7 @@ fn a_failed_gap_search_leaves_no_rank_from_an_earlier_tree() {
     writer.replace_all(Tree::new());
     writer.insert(5..=5, 1, ()).unwrap();
     assert_eq!(writer.gap(1, 5..=5, 1), Err(Error::NoRoom));
-    assert_eq!(writer.get_mut(5), Some(Entry::new(5, 5, 1)));
+    assert_eq!(writer.update(5, |value| value), Ok(Entry::new(5, 5, 1)));
 }
 
 #[test]

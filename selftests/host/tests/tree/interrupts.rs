@@ -72,7 +72,7 @@ fn read_after_every_store<const FANOUT: usize>(rng: &mut Rng, target: usize) {
         6 * target + 100,
         |op, judge, writer, rng| {
             let guard = probe::pin();
-            let view = tree.read(&guard).unwrap();
+            let view = tree.try_read(&guard).unwrap();
             // This cursor was there before the write, and remembers nodes that the write replaces.
             let mut resting = view.cursor();
             let on = Token::stretch(
@@ -206,7 +206,7 @@ fn write_inside_reads<const FANOUT: usize>(rng: &mut Rng, target: usize) -> u64 
             };
 
             let guard = probe::pin();
-            let view = tree.read(&guard).unwrap();
+            let view = tree.try_read(&guard).unwrap();
             let (mut loaded, mut span, mut found) = (None, None, Vec::new());
             let entries = mark.map_or(view.iter(window.0..=window.1), |mark| {
                 view.iter_marked(window.0..=window.1, mark)
