@@ -38,19 +38,15 @@
 #define mas_find_range_rev	maple_rs_mas_find_range_rev
 #define mas_next		maple_rs_mas_next
 #define mas_prev_range		maple_rs_mas_prev_range
-#define mas_pause		maple_rs_mas_pause
 #define mas_empty_area		maple_rs_mas_empty_area
 #define mas_empty_area_rev	maple_rs_mas_empty_area_rev
 
-#define mas_store		maple_rs_mas_store
-#define mas_store_gfp		maple_rs_mas_store_gfp
 #define mas_preallocate		maple_rs_mas_preallocate
 #define mas_store_prealloc	maple_rs_mas_store_prealloc
 #define mas_erase		maple_rs_mas_erase
 #define mas_alloc_cyclic	maple_rs_mas_alloc_cyclic
 #define mas_nomem		maple_rs_mas_nomem
 #define mas_nomem_nofail	maple_rs_mas_nomem_nofail
-#define mas_destroy		maple_rs_mas_destroy
 
 /* Those of maple_marks.h. */
 #define mtree_set_mark		maple_rs_mtree_set_mark
@@ -72,14 +68,18 @@
 #endif
 
 /*
- * vma_lookup(), vma_find() and their kin in <linux/mm.h> are inline, and search
- * a process's mappings, which are the kernel's own tree. So a call to one of the
- * four functions that they use goes to the kernel if it is written in that file.
+ * vma_lookup(), vma_find() and their kin in <linux/mm.h> are inline, and work on
+ * a process's mappings, which are the kernel's own tree. So in that file the
+ * names that they use stand for the kernel's functions.
  */
-#define mtree_load(...)		MAPLE_RS_SHARED(mtree_load)(__VA_ARGS__)
-#define mas_find(...)		MAPLE_RS_SHARED(mas_find)(__VA_ARGS__)
-#define mas_next_range(...)	MAPLE_RS_SHARED(mas_next_range)(__VA_ARGS__)
-#define mas_prev(...)		MAPLE_RS_SHARED(mas_prev)(__VA_ARGS__)
+#define mtree_load		MAPLE_RS_SHARED(mtree_load)
+#define mas_find		MAPLE_RS_SHARED(mas_find)
+#define mas_next_range		MAPLE_RS_SHARED(mas_next_range)
+#define mas_prev		MAPLE_RS_SHARED(mas_prev)
+#define mas_pause		MAPLE_RS_SHARED(mas_pause)
+#define mas_store		MAPLE_RS_SHARED(mas_store)
+#define mas_store_gfp		MAPLE_RS_SHARED(mas_store_gfp)
+#define mas_destroy		MAPLE_RS_SHARED(mas_destroy)
 
 struct maple_tree;
 struct ma_state;
@@ -88,19 +88,28 @@ void *kernel_mtree_load(struct maple_tree *mt, unsigned long index) __asm__("mtr
 void *kernel_mas_find(struct ma_state *mas, unsigned long max) __asm__("mas_find");
 void *kernel_mas_next_range(struct ma_state *mas, unsigned long max) __asm__("mas_next_range");
 void *kernel_mas_prev(struct ma_state *mas, unsigned long min) __asm__("mas_prev");
+void kernel_mas_pause(struct ma_state *mas) __asm__("mas_pause");
+void *kernel_mas_store(struct ma_state *mas, void *entry) __asm__("mas_store");
+int kernel_mas_store_gfp(struct ma_state *mas, void *entry, unsigned int gfp)
+	__asm__("mas_store_gfp");
+void kernel_mas_destroy(struct ma_state *mas) __asm__("mas_destroy");
 
 /*
- * <linux/maple_tree.h> ends by defining mt_for_each() as a "for". Until then
- * the name is being declared, and from then on it is being called.
+ * The preprocessor is at those functions once <linux/mm.h> has begun and
+ * <linux/maple_tree.h> has defined its last macro, until mm.h defines one that
+ * follows them all.
  */
-#define MAPLE_RS_SHARED(name) \
-	__PASTE(MAPLE_RS_AT_, mt_for_each(0, 0, 0, 0))(kernel_##name, maple_rs_##name)
-#define MAPLE_RS_AT_mt_for_each(...)	MAPLE_RS_DECLARE
-#define MAPLE_RS_AT_for(...)		MAPLE_RS_CALL
-#define MAPLE_RS_DECLARE(theirs, ours)	ours
-#define MAPLE_RS_CALL(theirs, ours)	(__builtin_strcmp(MAPLE_RS_FILE, "linux/mm.h") ? ours : theirs)
+#define MAPLE_RS_SHARED(name)						\
+	MAPLE_RS_UNTIL(_LINUX_MM_H, maple_rs_##name,			\
+	MAPLE_RS_UNTIL(mt_for_each(0, 0, 0, 0), maple_rs_##name,	\
+	MAPLE_RS_UNTIL(VMEMMAP_RESERVE_NR, kernel_##name, maple_rs_##name)))
 
-/* The last ten characters of the file's name. */
-#define MAPLE_RS_FILE			(&("0123456789" __FILE__)[sizeof(__FILE__) - 1])
+/* Expands to @before until @macro is defined, in the way of IS_ENABLED(). */
+#define MAPLE_RS_UNTIL(macro, before, after) \
+	MAPLE_RS_SECOND(__PASTE(MAPLE_RS_NO_, macro) before, after)
+#define MAPLE_RS_SECOND(...)		__take_second_arg(__VA_ARGS__)
+#define MAPLE_RS_NO__LINUX_MM_H		0,
+#define MAPLE_RS_NO_mt_for_each(...)	0,
+#define MAPLE_RS_NO_VMEMMAP_RESERVE_NR	0,
 
 #endif /* MAPLE_RS_H */

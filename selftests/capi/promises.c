@@ -188,6 +188,51 @@ static void the_inlines_of_mm_h_still_search_the_kernels_tree(struct kunit *test
 	mmap_read_unlock(current->mm);
 }
 
+static void the_inlines_of_mm_h_still_write_the_kernels_tree(struct kunit *test)
+{
+	struct maple_tree tree = MTREE_INIT(tree, MT_FLAGS_ALLOC_RANGE | MT_FLAGS_LOCK_EXTERN);
+	struct vm_area_struct *vmas = kunit_kcalloc(test, 40, sizeof(*vmas), GFP_KERNEL);
+	struct vma_iterator vmi;
+
+	KUNIT_ASSERT_NOT_NULL(test, vmas);
+	KUNIT_ASSERT_EQ(test, kunit_attach_mm(), 0);
+	mt_set_external_lock(&tree, &current->mm->mmap_lock);
+	mas_init(&vmi.mas, &tree, 0);
+
+	mmap_write_lock(current->mm);
+	for (int i = 0; i < 40; i++) {
+		vmas[i].vm_mm = current->mm;
+		vmas[i].vm_start = 2 * i * PAGE_SIZE;
+		vmas[i].vm_end = vmas[i].vm_start + PAGE_SIZE;
+#ifdef CONFIG_PER_VMA_LOCK
+		vmas[i].vm_lock_seq = current->mm->mm_lock_seq.sequence;
+#endif
+		vma_iter_set(&vmi, vmas[i].vm_start);
+		KUNIT_EXPECT_EQ(test, vma_iter_bulk_store(&vmi, &vmas[i]), 0);
+	}
+	vma_iter_set(&vmi, 0);
+	for (int i = 0; i < 40; i++) {
+		KUNIT_EXPECT_PTR_EQ(test, vma_next(&vmi), &vmas[i]);
+		vma_iter_invalidate(&vmi);
+	}
+	vma_iter_set(&vmi, 0);
+	KUNIT_EXPECT_EQ(test, vma_iter_clear_gfp(&vmi, 0, 0, GFP_KERNEL), 0);
+	vma_iter_free(&vmi);
+	KUNIT_EXPECT_TRUE(test, mtree_empty(&tree));
+	mmap_write_unlock(current->mm);
+}
+
+static void a_name_that_mm_h_uses_is_still_a_plain_name(struct kunit *test)
+{
+	static const struct {
+		void *(*mas_store)(struct ma_state *mas, void *entry);
+	} calls = { .mas_store = &mas_store };
+	MA_STATE(mas, test->priv, 3, 4);
+
+	calls.mas_store(&mas, VALUE(1));
+	KUNIT_EXPECT_PTR_EQ(test, maple_rs_mtree_load(test->priv, 4), VALUE(1));
+}
+
 static void marks_are_found_in_both_directions(struct kunit *test)
 {
 	DEFINE_MTREE(locked);
@@ -242,6 +287,8 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(a_preallocation_survives_a_pause_and_another_entry),
 	KUNIT_CASE(a_state_outlives_writes_made_through_another),
 	KUNIT_CASE(the_inlines_of_mm_h_still_search_the_kernels_tree),
+	KUNIT_CASE(the_inlines_of_mm_h_still_write_the_kernels_tree),
+	KUNIT_CASE(a_name_that_mm_h_uses_is_still_a_plain_name),
 	{}
 };
 
