@@ -132,6 +132,14 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
         self.books.layout.max_regions = max_regions;
     }
 
+    /// Makes searches use the guard gaps that mapped regions have now. It reads every region.
+    pub fn guards_changed(&mut self) {
+        if let Ok((mut writer, books)) = self.open() {
+            (writer.view().iter(..)).for_each(|entry| books.admit(&entry.value.attributes));
+            writer.measure_gaps();
+        }
+    }
+
     /// Returns the placement policy.
     pub fn policy(&self) -> &P {
         &self.books.policy

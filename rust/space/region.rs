@@ -33,12 +33,16 @@ pub trait Attributes: Clone + PartialEq + Send + Sync + 'static {
 
     /// Returns how many bytes below the region a search, a hint and the heap leave free.
     ///
-    /// The tree keeps the answer in its nodes, so it must not change while the region is mapped.
+    /// The tree keeps the answer in its nodes, so if it changes while the region is mapped, call
+    /// [`guards_changed`](super::AddressSpace::guards_changed). Until then a search may pass over
+    /// room that the change made.
     fn guard_below(&self) -> u64 {
         0
     }
 
-    /// Returns how many bytes above the region a search and a hint leave free. Nor may this change.
+    /// Returns how many bytes above the region a search and a hint leave free.
+    ///
+    /// The tree keeps this answer too.
     fn guard_above(&self) -> u64 {
         0
     }

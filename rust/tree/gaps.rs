@@ -28,8 +28,13 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         if !self.keeps_gaps() {
             // INVARIANT: The holes are measured before this writer does anything else.
             self.tree.note_gaps_kept();
-            self.editor(E::NOWAIT).measure_all();
+            self.measure_gaps();
         }
+    }
+
+    /// Reads every leaf, and asks each value for its margins again.
+    pub(crate) fn measure_gaps(&mut self) {
+        self.editor(E::NOWAIT).measure_all();
     }
 
     /// Whether the tree keeps its gaps.

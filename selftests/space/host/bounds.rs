@@ -5,12 +5,13 @@
 use crate::shared::calls::{Kind, Mapping, PAGE};
 use crate::shared::cases::{fixed, READ};
 use maple_rs::space::{
-    AddressSpace, Direction, Layout, Padding, Policy, Relocate, Request, Target,
+    AddressSpace, Attributes, Direction, Layout, Padding, Policy, Relocate, Request, Target,
 };
 use maple_selftests::costs::{assert_bounded, runs, Worst};
 use maple_selftests::model::{Rng, Source};
 use maple_selftests::probe::{audited, counted, failing, Fail, Probe};
 use maple_selftests::{run::seeds, watched::Watched};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 type Space<P = maple_rs::space::Flat> = AddressSpace<Mapping, Probe<15, Watched>, P>;
 
@@ -76,6 +77,34 @@ fn a_search_passes_over_a_guard_gap_that_reaches_beyond_a_neighbour() {
         let found = space.find_room(Request::new(pages * PAGE), &READ);
         assert_eq!(found, Ok(start * PAGE));
     }
+}
+
+#[test]
+fn a_guard_gap_may_change_while_its_region_is_mapped() {
+    static GUARD: AtomicU64 = AtomicU64::new(4 * PAGE);
+    #[derive(Clone, PartialEq)]
+    struct Tunable;
+    impl Attributes for Tunable {
+        fn guard_below(&self) -> u64 {
+            GUARD.load(Relaxed)
+        }
+    }
+
+    let mut space = AddressSpace::<Tunable, Probe>::new(LAYOUT, ()).unwrap();
+    for page in (0..1000).map(|i| 8 * i + 1) {
+        space.map(fixed(page..page + 4), &Tunable, ()).unwrap();
+    }
+    let request = Request::new(2 * PAGE).searching(Direction::BottomUp);
+    for (guard, start) in [(4, 7997), (2, 5), (3, 7997)] {
+        GUARD.store(guard * PAGE, Relaxed);
+        space.guards_changed();
+        assert_eq!(space.find_room(request, &Tunable), Ok(start * PAGE));
+    }
+    // A wider guard gap is kept free even before the space is told.
+    GUARD.store(0, Relaxed);
+    space.guards_changed();
+    GUARD.store(4 * PAGE, Relaxed);
+    assert_eq!(space.find_room(request, &Tunable), Ok(7997 * PAGE));
 }
 
 /// Each hole is large, and has one aligned page: an exact search for three has to try them all.
