@@ -8,11 +8,28 @@ mod memory;
 
 use memory::{page_size, Break, Mapping};
 use std::process::{Command, ExitCode, Stdio};
-use std::{env, hint::black_box, io, thread, time::Instant};
+use std::time::{Duration, Instant};
+use std::{env, hint::black_box, io, mem, thread};
 
 const MIB: usize = 1 << 20;
 const MAPPINGS: usize = 1000;
 const WRITABLE: i32 = libc::PROT_READ | libc::PROT_WRITE;
+
+fn wall_clock() -> impl Fn() -> Duration {
+    let start = Instant::now();
+    move || start.elapsed()
+}
+
+/// The CPU time of all children that have ended, which leaves out their waits for the host's files.
+fn children_clock() -> Duration {
+    // SAFETY: The structure holds only numbers.
+    let mut usage: libc::rusage = unsafe { mem::zeroed() };
+    // SAFETY: `usage` is valid for a write.
+    let result = unsafe { libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage) };
+    assert_eq!(result, 0, "getrusage: {}", io::Error::last_os_error());
+    let duration = |at: libc::timeval| Duration::new(at.tv_sec as u64, at.tv_usec as u32 * 1000);
+    duration(usage.ru_utime) + duration(usage.ru_stime)
+}
 
 /// Times `round`, which does `count` operations, after a first call that warms up.
 ///
@@ -21,14 +38,15 @@ const WRITABLE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 fn measure_rounds(
     rounds: usize,
     count: usize,
+    clock: impl Fn() -> Duration,
     mut round: impl FnMut(usize) -> io::Result<usize>,
 ) -> io::Result<()> {
     let mut totals = Vec::with_capacity(rounds + 1);
     let mut checksum = 0usize;
     for _ in 0..=rounds {
-        let start = Instant::now();
+        let start = clock();
         checksum = checksum.wrapping_add(round(count)?);
-        totals.push(start.elapsed().as_nanos());
+        totals.push((clock() - start).as_nanos());
     }
     let totals: Vec<_> = totals[1..].iter().map(u128::to_string).collect();
     println!("{count} {checksum} {}", totals.join(" "));
@@ -40,7 +58,7 @@ fn measure(
     count: usize,
     mut operation: impl FnMut() -> io::Result<usize>,
 ) -> io::Result<()> {
-    measure_rounds(rounds, count, |count| {
+    measure_rounds(rounds, count, wall_clock(), |count| {
         (0..count).try_fold(0usize, |sum, _| Ok(sum.wrapping_add(operation()?)))
     })
 }
@@ -110,7 +128,7 @@ fn run(workload: &str, rounds: usize) -> io::Result<()> {
     let faults = 2048 * page;
     match workload {
         "mmap1" => measure(rounds, 2500, mmap1),
-        "mmap1-threads" => measure_rounds(rounds, 100_000, mmap1_threads),
+        "mmap1-threads" => measure_rounds(rounds, 100_000, wall_clock(), mmap1_threads),
         "brk1" => measure(rounds, 3000, || Ok(Break::raise(page)?.address())),
         "page_test" => measure(rounds, faults / MIB, || Ok(Break::raise(MIB)?.touch())),
         "malloc1" => measure(rounds, 1000, malloc1),
@@ -130,8 +148,12 @@ fn run(workload: &str, rounds: usize) -> io::Result<()> {
             measure(rounds, 12, fork)
         }
         "exec" => measure(rounds, 20, || execute("/bin/getconf", &["PAGESIZE"])),
-        "start-jvm" => measure(rounds, 1, || execute("java", &["--version"])),
-        "compile" => measure(rounds, 1, || execute("gcc", &["-O2", "hello.c"])),
+        "start-jvm" => measure_rounds(rounds, 1, children_clock, |_| {
+            execute("java", &["--version"])
+        }),
+        "compile" => measure_rounds(rounds, 1, children_clock, |_| {
+            execute("gcc", &["-O2", "hello.c"])
+        }),
         _ => Err(io::Error::other("no such workload")),
     }
 }
