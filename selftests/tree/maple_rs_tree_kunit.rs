@@ -147,11 +147,7 @@ mod tests {
         let tree = KBox::pin_init(MapleTree::with_readers(), GFP_KERNEL)?;
         tree.insert(1..9, RcuArc::new(Witness(&DROPS), GFP_KERNEL)?, GFP_KERNEL)?;
         let guard = rcu::read_lock();
-        let borrowed = tree
-            .try_read(&guard)?
-            .load(4)
-            .ok_or(ENOENT)?
-            .value;
+        let borrowed = tree.try_read(&guard)?.load(4).ok_or(ENOENT)?.value;
         drop(tree.erase(4));
         (0..200).for_each(|_| kernel::time::delay::udelay(kernel::time::Delta::from_micros(100)));
         let (drops, revived) = (borrowed.0.load(Relaxed), borrowed.try_share());
@@ -220,7 +216,8 @@ mod tests {
         let mut tree = builder.finish();
         let dense = stack::used_by(|| {
             done &= tree.write().set_mark(4000, tree::Mark::Zero);
-            (2000..2100).for_each(|i| done &= tree.write().store(2 * i..2 * i + 2, 1, GFP_ATOMIC).is_ok());
+            (2000..2100)
+                .for_each(|i| done &= tree.write().store(2 * i..2 * i + 2, 1, GFP_ATOMIC).is_ok());
             (0..200).for_each(|i| done &= tree.write().erase(i).is_some());
         });
         pr_info!("stack bytes: load {load}, edit {edit}, split {split}, gap {gap}, span {span}, merge {merge}, copy {copy}, dense {dense}\n");

@@ -43,12 +43,22 @@ impl Array {
 
     fn alloc(&mut self, value: u64, ids: Range<u32>, cyclic: bool) -> Result<u32> {
         let (xa, mut id, gfp) = (self.array.get(), 0, Kernel::gfp(GFP_KERNEL));
-        let limit = bindings::xa_limit { min: ids.start, max: ids.end - 1 };
+        let limit = bindings::xa_limit {
+            min: ids.start,
+            max: ids.end - 1,
+        };
         // SAFETY: By the invariants. Both functions are called with the lock held.
         let result = unsafe {
             bindings::xa_lock(xa);
             let result = match cyclic {
-                true => bindings::__xa_alloc_cyclic(xa, &mut id, entry(value), limit, &mut self.next, gfp),
+                true => bindings::__xa_alloc_cyclic(
+                    xa,
+                    &mut id,
+                    entry(value),
+                    limit,
+                    &mut self.next,
+                    gfp,
+                ),
                 false => bindings::__xa_alloc(xa, &mut id, entry(value), limit, gfp),
             };
             bindings::xa_unlock(xa);
@@ -78,7 +88,11 @@ impl Array {
     }
 
     fn mark(&self, id: u32, mark: u32, on: bool) {
-        let change = if on { bindings::xa_set_mark } else { bindings::xa_clear_mark };
+        let change = if on {
+            bindings::xa_set_mark
+        } else {
+            bindings::xa_clear_mark
+        };
         // SAFETY: By the invariants.
         unsafe { change(self.array.get(), id as usize, mark) }
     }
@@ -93,7 +107,8 @@ impl Array {
         core::iter::from_fn(move || {
             let (mut id, max) = (ids.clone().next()? as usize, ids.end as usize - 1);
             // SAFETY: By the invariants.
-            let found = value(unsafe { bindings::xa_find(self.array.get(), &mut id, max, filter) })?;
+            let found =
+                value(unsafe { bindings::xa_find(self.array.get(), &mut id, max, filter) })?;
             ids.start = id as u32 + 1;
             Some((id as u64, found))
         })
@@ -121,7 +136,10 @@ impl Pair {
         match rng.below(16) {
             0..=3 if grows => {
                 let all = 0..ids.end;
-                ensure_eq!(ours.alloc(new, all.clone(), GFP_KERNEL), self.theirs.alloc(new, all, false));
+                ensure_eq!(
+                    ours.alloc(new, all.clone(), GFP_KERNEL),
+                    self.theirs.alloc(new, all, false)
+                );
             }
             4..=6 if grows => {
                 let got = ours.alloc_cyclic(new, ids.clone(), GFP_KERNEL);
@@ -131,7 +149,8 @@ impl Pair {
             8 => ensure_eq!(ours.replace(id, new).ok(), self.theirs.replace(id, new)),
             9 => {
                 ours.copy_marks(ids.clone(), mark, other.0);
-                (self.theirs.iter(ids, number)).for_each(|(id, _)| self.theirs.mark(id as u32, other.1, true));
+                (self.theirs.iter(ids, number))
+                    .for_each(|(id, _)| self.theirs.mark(id as u32, other.1, true));
             }
             call => {
                 ours.mark(id, mark, call < 13);
@@ -146,14 +165,29 @@ impl Pair {
         let view = self.ours.read(&guard).map_err(|_| Failed)?;
         let (id, window) = (ids.start, u64::from(ids.start)..ids.end.into());
         let pair = |entry: maple_rs::tree::Entry<u64>| (entry.first, entry.value);
-        ensure_eq!(view.load(id.into()).map(|entry| entry.value), self.theirs.load(id));
+        ensure_eq!(
+            view.load(id.into()).map(|entry| entry.value),
+            self.theirs.load(id)
+        );
         ensure!((view.iter(window.clone()).map(pair)).eq(self.theirs.iter(ids.clone(), PRESENT)));
         for (mark, number) in self.marks {
             let expected = || self.theirs.iter(ids.clone(), number);
-            ensure_eq!(view.is_marked(id.into(), mark), self.theirs.is_marked(id, number));
-            ensure_eq!(view.any_marked(mark), self.theirs.iter(0..u32::MAX, number).next().is_some());
-            ensure!(view.iter_marked(window.clone(), mark).map(pair).eq(expected()));
-            ensure_eq!(view.last_marked(window.clone(), mark).map(pair), expected().last());
+            ensure_eq!(
+                view.is_marked(id.into(), mark),
+                self.theirs.is_marked(id, number)
+            );
+            ensure_eq!(
+                view.any_marked(mark),
+                self.theirs.iter(0..u32::MAX, number).next().is_some()
+            );
+            ensure!(view
+                .iter_marked(window.clone(), mark)
+                .map(pair)
+                .eq(expected()));
+            ensure_eq!(
+                view.last_marked(window.clone(), mark).map(pair),
+                expected().last()
+            );
         }
         Ok(())
     }
@@ -171,9 +205,19 @@ pub(crate) fn agree(seed: u64, reach: u64, steps: u64) -> Result {
     for step in 0..steps {
         let (start, len) = (rng.below(reach) as u32, rng.pick([1, 2, 10, 60]));
         let (ids, grows) = (start..start + len, step / (4 * reach) % 2 == 0);
-        let all = if step % 256 == 0 { 0..u32::MAX } else { ids.clone() };
-        if (pair.write(&mut rng, ids, grows).and_then(|()| pair.compare(all))).is_err() {
-            crate::complain(format_args!("the XArray differs with seed={seed} at step {step}"));
+        let all = if step % 256 == 0 {
+            0..u32::MAX
+        } else {
+            ids.clone()
+        };
+        if (pair
+            .write(&mut rng, ids, grows)
+            .and_then(|()| pair.compare(all)))
+        .is_err()
+        {
+            crate::complain(format_args!(
+                "the XArray differs with seed={seed} at step {step}"
+            ));
             return Err(EINVAL);
         }
         kernel::task::might_sleep();
