@@ -92,7 +92,11 @@ fn in_order(first: u64, last: u64) -> Result<(), Error> {
 
 /// Up to `most` ranges from `first` on. Now and then the last one reaches beyond `last`.
 fn places(first: u64, last: u64, most: u64, seed: u64) -> impl Iterator<Item = (u64, u64)> + Clone {
-    let (mut rng, mut next, singles) = (Rng(seed), Some(first), seed % super::op::SINGLES == 0);
+    let (mut rng, mut next, singles) = (
+        Rng(seed),
+        Some(first),
+        matches!(seed % super::op::SINGLES, 0),
+    );
     (0..most).map_while(move |_| {
         let from = next?.checked_add(rng.pick([0, 0, 1, 3]))?;
         let to = from.saturating_add(if singles { 0 } else { rng.pick([0, 0, 1, 2]) });
@@ -355,7 +359,7 @@ impl<S: DerefMut<Target = [Item]>> Checker<S> {
             .try_fold((), |(), ((_, to), _)| in_order(to, last));
         let expected = expected.and(in_order(first, last)).map(|()| first);
         // Now and then, every third entry brings a mark along.
-        let marks = self.value % 4 == 0;
+        let marks = matches!(self.value % 4, 0);
         let marked = items.clone().filter(|(_, value)| marks && value % 3 == 0);
         let mut other = builder.finish();
         for ((from, _), _) in marked.clone() {

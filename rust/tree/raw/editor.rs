@@ -276,6 +276,9 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
         edit: Entry<C>,
         values: &mut impl Values,
     ) -> bool {
+        /// # Safety
+        ///
+        /// As for its caller.
         #[inline(never)]
         unsafe fn write<'a, E: Env, T: Trail<'a, E>, S: Spacing>(
             mut editor: Editor<'a, '_, E, T, S>,

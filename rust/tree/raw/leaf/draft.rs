@@ -79,8 +79,11 @@ impl<'a, E: Env> LeafDraft<'a, E> {
     #[inline(always)]
     pub(crate) fn end(&self, next: u64) -> u64 {
         match self.is_dense() {
-            true => (self.leaf.base().saturating_add(Leaf::<E>::WIDTH as u64 - 1))
-                .min(next.wrapping_sub(1)),
+            true => (self
+                .leaf
+                .base()
+                .saturating_add(u64::from(Leaf::<E>::WIDTH) - 1))
+            .min(next.wrapping_sub(1)),
             false => self.leaf.last(Slot::new(self.len as usize)),
         }
     }
