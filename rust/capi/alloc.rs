@@ -2,6 +2,7 @@
 
 //! Finding free ranges through a state, and inserting into them.
 
+use super::events::event;
 use super::state::{State, Status};
 use super::{errno, lockdep, Pointer};
 use crate::tree::raw::{GapRequest, Path, Walker};
@@ -81,6 +82,7 @@ impl State<'_> {
             Ok(placed) => placed,
             Err(error) => return error.to_errno(),
         };
+        event!(ma_write, mas_alloc_cyclic, index, index, entry);
         // A wrap of `next` itself is reported by the next call that does not wrap anyway.
         let pending = self.tree.has(MT_FLAGS_ALLOC_WRAPPED);
         let postponed = index == u64::MAX || (pending && wrapped);

@@ -23,6 +23,7 @@ macro_rules! symbol {
 mod alloc;
 #[cfg(CONFIG_DEBUG_MAPLE_TREE)]
 mod debug;
+mod events;
 mod lockdep;
 mod marks;
 mod mtree;

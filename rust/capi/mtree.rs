@@ -2,6 +2,7 @@
 
 //! The functions that take a tree, and no state. Most also take its lock, or the RCU read lock.
 
+use super::events::event;
 use super::search::Goal;
 use super::state::State;
 use super::tree::MapleTree;
@@ -56,6 +57,7 @@ fn under_rcu(mt: &MapleTree, index: u64, read: impl FnOnce(&mut State<'_>) -> Po
 
 #[export_name = symbol!(mtree_load)]
 extern "C" fn mtree_load(mt: &MapleTree, index: u64) -> Pointer {
+    event!(ma_read, mtree_load, index, index, NULL);
     let _rcu = rcu::read_lock();
     match mt.root.load_word(index) {
         ZERO => NULL,
@@ -65,6 +67,7 @@ extern "C" fn mtree_load(mt: &MapleTree, index: u64) -> Pointer {
 
 #[export_name = symbol!(mt_find)]
 extern "C" fn mt_find(mt: &MapleTree, index: &mut u64, max: u64) -> Pointer {
+    event!(ma_read, mt_find, *index, *index, NULL);
     let _rcu = rcu::read_lock();
     let mut walker = Walker::<_, ()>::new();
     let mut from = Some(*index);
@@ -107,6 +110,7 @@ extern "C" fn mtree_store_range(
     entry: Pointer,
     gfp: gfp_t,
 ) -> c_int {
+    event!(ma_write, mtree_store_range, first, last, entry);
     let store = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.write(entry, flags));
     errno(admit(entry, ZERO).and_then(|()| locked(mt, first, last, store)))
 }
@@ -124,6 +128,7 @@ extern "C" fn mtree_insert_range(
     entry: Pointer,
     gfp: gfp_t,
 ) -> c_int {
+    event!(ma_write, mtree_insert_range, first, last, entry);
     let insert = |mas: &mut State<'_>| mas.with_memory(gfp, |mas, flags| mas.insert(entry, flags));
     errno(admit(entry, ZERO).and_then(|()| locked(mt, first, last, insert)))
 }
@@ -135,6 +140,7 @@ extern "C" fn mtree_insert(mt: &MapleTree, index: u64, entry: Pointer, gfp: gfp_
 
 #[export_name = symbol!(mtree_erase)]
 extern "C" fn mtree_erase(mt: &MapleTree, index: u64) -> Pointer {
+    event!(ma_op, mtree_erase, index, index, NULL);
     lockdep::may_sleep();
     locked(mt, index, index, |mas| {
         let root = mas.root();
@@ -173,6 +179,7 @@ unsafe fn alloc_range<const BACK: bool>(
         mas.with_memory(gfp, |mas, flags| {
             mas.find_gap::<BACK>(min, max, size)?;
             let index = mas.index;
+            event!(ma_write, mtree_alloc_range, index, mas.last, entry);
             mas.store(entry, flags)?;
             // SAFETY: The caller vouches for `start`, and attempts are made under the lock.
             unsafe { start.write(index) };

@@ -2,6 +2,7 @@
 
 //! Stores and erasures through a state, and the memory for them.
 
+use super::events::event;
 use super::state::{State, Status};
 use super::{errno, lockdep, Pointer, NULL};
 use crate::linux::Kernel;
@@ -234,6 +235,7 @@ impl<'a> State<'a> {
 #[export_name = symbol!(mas_store)]
 extern "C" fn mas_store(mas: &mut State<'_>, entry: Pointer) -> Pointer {
     let mas = lockdep::writes(mas);
+    event!(ma_write, mas_store, mas.index, mas.last, entry);
     // `fork()` puts a copy in the place of each entry that it visits.
     if mas.status == Status::Active && mas.pool().is_empty() {
         if let Some(old) = mas.swap(entry) {
@@ -246,6 +248,7 @@ extern "C" fn mas_store(mas: &mut State<'_>, entry: Pointer) -> Pointer {
 #[export_name = symbol!(mas_store_gfp)]
 extern "C" fn mas_store_gfp(mas: &mut State<'_>, entry: Pointer, gfp: gfp_t) -> c_int {
     let mas = lockdep::writes(mas);
+    event!(ma_write, mas_store_gfp, mas.index, mas.last, entry);
     // `munmap()` gathers what it removes in an empty tree, from index 0 on.
     if mas.index == 0 && mas.root().is_empty() && mas.pool().is_empty() {
         let only = Entry::new(0, mas.last, entry);
@@ -271,6 +274,7 @@ extern "C" fn mas_preallocate(mas: &mut State<'_>, _entry: Pointer, gfp: gfp_t) 
 
 #[export_name = symbol!(mas_store_prealloc)]
 extern "C" fn mas_store_prealloc(mas: &mut State<'_>, entry: Pointer) {
+    event!(ma_write, mas_store_prealloc, mas.index, mas.last, entry);
     // Only a caller that has changed the range or the tree since can lack a node.
     let result = lockdep::writes(mas).store(entry, GFP_ATOMIC);
     kernel::warn_on!(result.is_err());
@@ -279,6 +283,7 @@ extern "C" fn mas_store_prealloc(mas: &mut State<'_>, entry: Pointer) {
 
 #[export_name = symbol!(mas_erase)]
 extern "C" fn mas_erase(mas: &mut State<'_>) -> Pointer {
+    event!(ma_op, mas_erase, mas.index, mas.last, NULL);
     lockdep::erases(mas).erase()
 }
 

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+# The drop-in has the C tree's tracepoints: the same script passes on both kernels.
+#: arch x86_64 powerpc
+#: flavor stock dropin debug-dropin
+#: modules rust
+#: load
+
+tracing=/sys/kernel/tracing
+work() { mount -t tmpfs none /mnt && touch /mnt/file && rm /mnt/file && umount /mnt; }
+
+work
+[ "$(grep -c ' ma_[a-z]*: ' $tracing/trace)" = 0 ]
+
+echo 1 >$tracing/events/maple_tree/enable
+work
+echo 0 >$tracing/events/maple_tree/enable
+cat $tracing/trace >trace
+# A mapping ends before a page does, and the first name of a directory has offset 3.
+grep -Eq 'ma_write: mas_store_prealloc.* range:[0-9]+[02468]-[0-9]+[13579] piv \(0\) val' trace
+grep -q 'ma_op: mtree_erase.* range: 3-3$' trace
+grep -q 'ma_read: mtree_load' trace
+grep -q '"mas_store_prealloc"' $tracing/printk_formats
