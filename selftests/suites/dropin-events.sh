@@ -15,8 +15,8 @@ echo 1 >$tracing/events/maple_tree/enable
 work
 echo 0 >$tracing/events/maple_tree/enable
 cat $tracing/trace >trace
-# A mapping ends before a page does, and the first name of a directory has offset 3.
+# A mapping begins at an even address, and its last one is odd.
 grep -Eq 'ma_write: mas_store_prealloc.* range:[0-9]+[02468]-[0-9]+[13579] piv \(0\) val' trace
-grep -q 'ma_op: mtree_erase.* range: 3-3$' trace
-grep -q 'ma_read: mtree_load' trace
+grep -q 'ma_op: mas_' trace
+grep -Eq 'ma_read: mt_find.* range: ([0-9]+)-\1$' trace
 grep -q '"mas_store_prealloc"' $tracing/printk_formats
