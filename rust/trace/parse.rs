@@ -285,6 +285,10 @@ pub(super) fn command<'a>(
 /// Reads one line. A blank line or a comment gives `None`.
 ///
 /// The commands for marks are unknown to it. Only a [`super::Replay`] runs those.
+///
+/// # Errors
+///
+/// The [`Syntax`] that the line breaks.
 pub fn parse(line: &[u8]) -> Result<Option<Line<'_>>, Syntax<'_>> {
     let Some(Parts {
         name,

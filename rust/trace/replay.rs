@@ -140,8 +140,12 @@ impl<E: Env, B: DerefMut<Target = [u8]>> Replay<E, B> {
 
     /// Runs every line that `input` completes, and leaves in it what has not been read.
     ///
-    /// It stops after a line that is refused, or before one that is interrupted; either way the
-    /// replay can go on with the rest. An answer that differs changes only the status.
+    /// An answer that differs changes only the status.
+    ///
+    /// # Errors
+    ///
+    /// A [`Stop`] after a line that is refused, or before one that is interrupted. Either way the
+    /// replay can go on with the rest.
     pub fn feed(&mut self, input: &mut &[u8], console: &mut impl Console) -> Result<(), Stop> {
         let mut unread = (*input, self.lines);
         while let Some((&byte, rest)) = input.split_first() {
@@ -163,6 +167,10 @@ impl<E: Env, B: DerefMut<Target = [u8]>> Replay<E, B> {
     }
 
     /// Runs the line that the input has left without a newline, if there is one.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Replay::feed`].
     pub fn finish(&mut self, console: &mut impl Console) -> Result<(), Stop> {
         if let Step::TooLong = self.lines.flush(&mut self.buffer) {
             return Err(self.refuse(Stop::LongLine, console));

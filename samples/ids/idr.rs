@@ -43,7 +43,10 @@ impl<T: RcuValue<Kernel>> Idr<T> {
         let fit = fit.within(u64::from(ids.start)..ids.end.min(LIMIT).into());
         match self.tree.alloc_fit(fit, object, flags) {
             Ok(id) => Ok(id as u32),
-            Err(Refused { error, .. }) if error == tree::Error::NoMemory => Err(ENOMEM),
+            Err(Refused {
+                error: tree::Error::NoMemory,
+                ..
+            }) => Err(ENOMEM),
             Err(_) => Err(ENOSPC),
         }
     }
