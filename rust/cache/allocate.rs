@@ -16,14 +16,19 @@ type Filled = KVVec<Range<u64>>;
 impl Cache {
     /// Takes the space for `bytes`, so that writing there cannot run out of it. The size stays.
     ///
-    /// After an error the holes are holes again, but for pages that a mapping has used meanwhile.
+    /// # Errors
+    ///
+    /// `EFBIG`, `ENOSPC`, `ENOMEM`, `EINTR` or the store's error. The holes are then holes again, but for
+    /// pages that a mapping has used meanwhile.
     pub fn allocate(&self, bytes: Range<u64>) -> Result {
         self.allocate_and(bytes, || Ok(()))
     }
 
     /// Makes `bytes` read as zeros, and takes the space for them. The size stays.
     ///
-    /// After an error the data is as it was, and the space as after [`allocate`](Self::allocate).
+    /// # Errors
+    ///
+    /// As for [`allocate`](Self::allocate). The data is then as it was.
     pub fn zero_range(&self, bytes: Range<u64>) -> Result {
         let zero = |io: &mut Io| {
             let cut = self.plan_cut(io, bytes.clone())?;

@@ -31,8 +31,12 @@ impl Cache {
 
     /// The folio to map at `index`, locked so that a truncation waits until it is mapped.
     ///
-    /// Fails with `ENXIO` past the end of the file. If the cache [has a backing](Self::has_backing),
-    /// map it for writing only after [`make_writable`](Self::make_writable).
+    /// If the cache [has a backing](Self::has_backing), map it for writing only after
+    /// [`make_writable`](Self::make_writable).
+    ///
+    /// # Errors
+    ///
+    /// `ENXIO` past the end of the file, `ENOSPC`, `ENOMEM`, `EINTR` or the store's error.
     pub fn fault(&self, index: u64) -> Result<LockedFolio> {
         while self.reaches(index) {
             let folio = match self.file.find(index) {
@@ -66,6 +70,10 @@ impl Cache {
     /// Locks and dirties a folio that is about to be written through a mapping at `index`.
     ///
     /// Returns `None` if it has left the file, and the fault must start again.
+    ///
+    /// # Errors
+    ///
+    /// The store's error, if the pool fills half of memory and its dirty pages cannot be written.
     pub fn make_writable(&self, folio: Folio, index: u64) -> Result<Option<LockedFolio>> {
         // The task that faults may be the one that a freeze of the backing waits for.
         self.pool.clock.balance(Wait::Skip)?;

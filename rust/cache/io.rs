@@ -40,7 +40,10 @@ fn within(folio: &Folio, bytes: &Range<u64>) -> Result<Range<usize>> {
 impl Cache {
     /// Reads from `position` until `to` is full or the file ends, and returns how much.
     ///
-    /// An error after the first byte makes a short read.
+    /// # Errors
+    ///
+    /// `EFAULT`, `ENOMEM`, `EINTR`, `EIO` for poisoned memory, or the store's error. One after the
+    /// first byte makes a short read instead.
     pub fn read(&self, position: u64, to: &mut IovIterDest<'_>) -> Result<usize> {
         let end = position.saturating_add(to.len() as u64);
         transfer(position..end.min(self.size()), |bytes| {
@@ -68,7 +71,12 @@ impl Cache {
 
     /// Writes `from` at `position`, grows the file over it, and returns how much it wrote.
     ///
-    /// An error after the first byte makes a short write. Only the pages written take space.
+    /// Only the pages written take space.
+    ///
+    /// # Errors
+    ///
+    /// `EFBIG`, `ENOSPC`, or as for [`read`](Self::read). One after the first byte makes a short
+    /// write instead.
     pub fn write(&self, position: u64, from: &mut IovIterSource<'_>) -> Result<usize> {
         if from.is_empty() {
             return Ok(0);

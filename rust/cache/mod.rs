@@ -79,6 +79,10 @@ pub struct Cache {
 
 impl Cache {
     /// Makes an empty cache for the file that has `mapping`.
+    ///
+    /// # Errors
+    ///
+    /// `ENOMEM`.
     pub fn new(pool: Arc<Pool>, mapping: Mapping) -> Result<Self> {
         let file = File::new(pool.common.clone(), mapping)?;
         let id = pool.clock.enrol(&file)?;
@@ -114,8 +118,10 @@ impl Cache {
 
     /// Drops all that is cached at `indices`, mapped or referenced, after writing it back.
     ///
-    /// Fails with the store's error, or with `EBUSY`, if a folio stays: one that is dirty again
-    /// or has no store to go to, or a large one that reaches outside `indices`.
+    /// # Errors
+    ///
+    /// The store's error, or `EBUSY`, if a folio stays: one that is dirty again or has no store to
+    /// go to, or a large one that reaches outside `indices`.
     pub fn invalidate_hard(&self, indices: Range<u64>) -> Result {
         let indices = clip(indices);
         let written = self.write_back(indices.clone());

@@ -25,7 +25,9 @@ pub struct Pool {
 impl Pool {
     /// Makes a pool. Without a `backing`, nothing is evicted under memory pressure.
     ///
-    /// Fails with `EINVAL` if a setting is out of range.
+    /// # Errors
+    ///
+    /// `EINVAL` if a setting is out of range, or `ENOMEM`.
     pub fn new(config: Config, backing: Option<KBox<dyn Backing>>) -> Result<Arc<Self>> {
         if config.order > Config::MAX_ORDER {
             return Err(EINVAL);
@@ -55,7 +57,11 @@ impl Pool {
         }
     }
 
-    /// Changes [`Config::batch`], or fails with `EINVAL`.
+    /// Changes [`Config::batch`].
+    ///
+    /// # Errors
+    ///
+    /// `EINVAL` if it is out of range.
     pub fn set_batch(&self, batch: u64) -> Result {
         if !(1..=Config::MAX_BATCH).contains(&batch) {
             return Err(EINVAL);
@@ -74,7 +80,11 @@ impl Pool {
         &self.common.counters
     }
 
-    /// Writes back every file. It goes on after an error, and returns the first.
+    /// Writes back every file.
+    ///
+    /// # Errors
+    ///
+    /// The first that [`Cache::write_back`](super::Cache::write_back) returns. It goes on after one.
     pub fn write_back(&self) -> Result {
         let (mut from, mut result) = (0, Ok(()));
         while let Some((id, file)) = self.clock.file_from(from) {

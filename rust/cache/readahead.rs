@@ -43,6 +43,10 @@ impl Cache {
     /// Reads the evicted pages at `indices` back, as far as memory is easily had.
     ///
     /// It reads no more than half of the caller's memory, which would only evict the first again.
+    ///
+    /// # Errors
+    ///
+    /// `ENOMEM`, `EINTR` or the store's error. What was read until then stays.
     pub fn read_ahead(&self, indices: Range<u64>) -> Result {
         let Range { mut start, end } = clip(indices);
         let end = end.min(self.size().div_ceil(PAGE));

@@ -17,8 +17,11 @@ use kernel::prelude::*;
 impl Cache {
     /// Sets the size of the file, and frees what lies past it, private copies included.
     ///
-    /// It needs no memory and cannot fail, unless the file keeps part of its store: then the page
-    /// that is cut may have to be read back, and the store may refuse. The size then stays.
+    /// # Errors
+    ///
+    /// `EFBIG` above the largest size. Otherwise it needs no memory and cannot fail, unless the file
+    /// keeps part of its store: then the page that is cut may have to be read back, and the store may
+    /// refuse. The size then stays.
     pub fn truncate(&self, size: u64) -> Result {
         if size > MAX_SIZE {
             return Err(EFBIG);
@@ -49,7 +52,9 @@ impl Cache {
     /// Makes `bytes` read as zeros, and frees the pages that lie wholly inside. Private copies
     /// stay, and so does the size.
     ///
-    /// It can fail only as [`truncate`](Self::truncate) can.
+    /// # Errors
+    ///
+    /// Only those of the store, as for [`truncate`](Self::truncate).
     pub fn punch_hole(&self, bytes: Range<u64>) -> Result {
         let bytes = bytes.start..bytes.end.min(END * PAGE);
         if bytes.is_empty() {

@@ -10,7 +10,9 @@ use kernel::prelude::*;
 impl Cache {
     /// The first byte of data at or after `position`, as `SEEK_DATA` gives it.
     ///
-    /// Fails with `ENXIO` if there is none.
+    /// # Errors
+    ///
+    /// `ENXIO` if there is none, or the store's error.
     pub fn seek_data(&self, position: u64) -> Result<u64> {
         let mut io = self.file.io.lock();
         let size = self.size();
@@ -29,7 +31,9 @@ impl Cache {
 
     /// The first byte of a hole at or after `position`, or the size, as `SEEK_HOLE` gives it.
     ///
-    /// Fails with `ENXIO` at or past the end of the file.
+    /// # Errors
+    ///
+    /// `ENXIO` at or past the end of the file, or the store's error.
     pub fn seek_hole(&self, position: u64) -> Result<u64> {
         let mut io = self.file.io.lock();
         let size = self.size();

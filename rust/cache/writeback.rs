@@ -15,7 +15,9 @@ use kernel::prelude::*;
 impl Cache {
     /// Writes the dirty folios that touch `indices` to the store; without a backing, does nothing.
     ///
-    /// It goes on after an error, and returns the first.
+    /// # Errors
+    ///
+    /// The first that a folio's write met. It goes on after one.
     pub fn write_back(&self, indices: Range<u64>) -> Result {
         let common = &self.pool.common;
         if common.backing.is_none() || indices.is_empty() {
