@@ -45,6 +45,10 @@ impl Cache {
             };
             if self.file.mapping.holds(&folio) && self.reaches(index) {
                 folio.mark_written();
+                if !self.has_backing() {
+                    // Nobody hears of a write to it, and this is the only copy.
+                    folio.mark_dirty();
+                }
                 return Ok(folio);
             }
             drop(folio);
