@@ -203,7 +203,17 @@ fn punching_each_page_of_large_folios_frees_it(kind: Kind) {
     map.advise(0, 64 * page(), libc::MADV_POPULATE_READ)
         .unwrap();
     for (index, left) in (0..64).map(|nth| nth * 27 % 64).zip((0..64).rev()) {
-        punch(&file, index * page()..(index + 1) * page());
+        let hole = index * page()..(index + 1) * page();
+        punch(&file, hole.clone());
+        // tmpfs only zeroes a folio that it cannot split, as while a CPU's LRU batch holds it.
+        // Dropping the caches drains those. maplefs gets no second try.
+        for _ in 0..10 {
+            if !matches!(kind, Kind::Tmpfs) || used(&file) == left * page() {
+                break;
+            }
+            std::fs::write("/proc/sys/vm/drop_caches", "1").unwrap();
+            punch(&file, hole.clone());
+        }
         data[(index * page()) as usize..][..page() as usize].fill(0);
         assert_eq!(used(&file), left * page());
         assert_holds(&file, &data);
