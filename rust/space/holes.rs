@@ -26,6 +26,24 @@ impl<A: Attributes, E: Env> Holes for Finder<'_, '_, A, E> {
         .ok()
     }
 
+    fn find_padded(
+        &mut self,
+        window: Range<u64>,
+        len: u64,
+        align: u64,
+        from: Direction,
+    ) -> Option<u64> {
+        let Clearance { guard, widest } = self.clearance;
+        if widest == (0, 0) {
+            return self.find(window, len, align, from);
+        }
+        let padding = guard.checked_next_multiple_of(align)?;
+        let len = len.checked_add(padding)?.checked_add(padding)?;
+        let (writer, clearance) = (&mut *self.writer, Clearance { guard: 0, widest });
+        let start = Finder { writer, clearance }.find(window, len, align, from)?;
+        start.checked_add(padding)
+    }
+
     fn is_free(&mut self, range: Range<u64>) -> bool {
         let (mut cursor, guard) = (Cursor::new(self.writer), self.clearance.guard);
         let neighbours = [

@@ -11,6 +11,18 @@ pub trait Holes {
     /// their neighbours' guard gaps.
     fn find(&mut self, window: Range<u64>, len: u64, align: u64, from: Direction) -> Option<u64>;
 
+    /// As [`Holes::find`], but it may want the request's guard on top of its neighbours' guard gaps.
+    /// So it need not try the holes that have room only for the larger of the two.
+    fn find_padded(
+        &mut self,
+        window: Range<u64>,
+        len: u64,
+        align: u64,
+        from: Direction,
+    ) -> Option<u64> {
+        self.find(window, len, align, from)
+    }
+
     /// Tells whether `range` is free and keeps out of its neighbours' guard gaps.
     fn is_free(&mut self, range: Range<u64>) -> bool;
 
@@ -52,7 +64,7 @@ impl Policy for Flat {
 
 /// As [`Flat`], but a search takes only a hole that would do however it were aligned, as in Linux.
 ///
-/// So it is logarithmic for every length and alignment, but may pass over a hole that fits.
+/// So it is logarithmic for every length, alignment and guard, but may pass over a hole that fits.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Padding;
 
@@ -64,7 +76,7 @@ impl Policy for Padding {
         let slack = need.align.saturating_sub(layout.page_size);
         let len = need.len.checked_add(slack).ok_or(Error::NoRoom)?;
         let start = search(layout, need, |window, from| {
-            holes.find(window, len, layout.page_size, from)
+            holes.find_padded(window, len, layout.page_size, from)
         });
         Ok((start.ok_or(Error::NoRoom)? + slack) & !(need.align - 1))
     }

@@ -129,6 +129,23 @@ fn a_padding_search_is_bounded_where_an_exact_one_is_not() {
     });
 }
 
+/// Each hole has room for the page beside one guard gap, but not between the request's two guards.
+#[test]
+fn a_padding_search_is_bounded_among_guard_gaps_of_different_sizes() {
+    assert_bounded(|entries, worst| {
+        let mut space = Space::with_policy(LAYOUT, Padding, ()).unwrap();
+        space.map(fixed(1..2), &RISING, ()).unwrap();
+        for page in (1..=entries / 10).map(|i| 9 * i + 1) {
+            space.map(fixed(page..page + 1), &STACK, ()).unwrap();
+        }
+        let request = Request::new(PAGE).guarded(4 * PAGE);
+        let found = worst.call("find_room", || {
+            space.find_room(request.searching(Direction::BottomUp), &READ)
+        });
+        assert_eq!(found, Ok((9 * (entries / 10) + 6) * PAGE));
+    });
+}
+
 /// The guard gap then reaches beyond the region's remainder, which changes the next leaf's holes.
 #[test]
 fn splitting_the_region_below_a_guard_gap_keeps_the_tree_valid() {
