@@ -5,7 +5,7 @@
 use super::state::{State, Status};
 use super::tree::MapleTree;
 use super::{lockdep, Pointer, NULL};
-use crate::tree::raw::{Mark, Path, Walker};
+use crate::tree::raw::Mark;
 use kernel::{alloc::flags::GFP_NOWAIT, ffi::c_uint, sync::rcu};
 
 /// No entry has a mark that is not one of the three, and none can get it.
@@ -40,10 +40,11 @@ impl State<'_> {
         }?;
         let (min, max) = if BACK { (limit, from) } else { (from, limit) };
         let mark = known(mark).filter(|_| min <= max)?;
-        let (root, lone) = (self.root(), self.tree.lone());
-        let mut searcher = Walker::<_, Path<'_, _>>::new();
-        let entry = searcher.marked::<BACK>(root, lone, mark, (min, max))?;
-        self.walker().start_like(&searcher);
+        let (tree, status) = ((self.root(), self.tree.lone()), self.status);
+        let Some(entry) = self.walker().step_marked::<BACK>(tree, mark, (min, max)) else {
+            self.stay(status);
+            return None;
+        };
         if !self.walker().has_leaf() {
             self.status = Status::Root;
         }

@@ -7,7 +7,7 @@
 use super::inner::Link;
 use super::mark::{Lone, Mark, Marks};
 use super::root::{Root, Top};
-use super::walk::{beyond, Path, Sought, Walker};
+use super::walk::{beyond, Path, Place, Sought, Walker};
 use super::RawEntry;
 use crate::tree::Env;
 
@@ -52,6 +52,57 @@ impl<E: Env> Root<E> {
     }
 }
 
+impl<E: Env> Place<'_, E> {
+    /// Moves to the nearest entry with `mark` from the index `from` on. Going up, the place is the
+    /// leaf's first unless `from` lies further in.
+    #[inline(always)]
+    fn marked<const BACK: bool>(&mut self, from: u64, mark: Mark) -> Option<RawEntry> {
+        if BACK || from > self.min {
+            self.at.seek(from);
+        }
+        if BACK && self.at.start(0).is_some_and(|first| first <= from) {
+            self.at.advance::<false>();
+        }
+        self.at.seek_marked::<BACK>(mark)
+    }
+}
+
+#[allow(dead_code, reason = "the C interface is built only in the kernel")]
+impl<'a, E: Env> Walker<'a, E, ()> {
+    /// As the other [`Walker::marked`], but it first looks into its own leaf, and stays where it is
+    /// unless it finds an entry.
+    #[inline(always)]
+    pub(crate) fn step_marked<const BACK: bool>(
+        &mut self,
+        (root, lone): (&'a Root<E>, Lone<'_>),
+        mark: Mark,
+        (mut min, mut max): (u64, u64),
+    ) -> Option<RawEntry> {
+        let from = if BACK { max } else { min };
+        let is_inside = |place: &Place<'a, E>| place.min < from && from <= place.max;
+        if let Some(mut place) = self.place.filter(is_inside) {
+            let found = place.marked::<BACK>(from, mark);
+            match (place.at.is_valid(), found) {
+                (false, _) => {}
+                (true, Some(entry)) if entry.first > max || entry.last < min => return None,
+                (true, Some(_)) => {
+                    self.place = Some(place);
+                    return found;
+                }
+                (true, None) => {
+                    let next = beyond::<BACK>(place.bounds());
+                    let next = next.filter(|next| (min..=max).contains(next))?;
+                    *if BACK { &mut max } else { &mut min } = next;
+                }
+            }
+        }
+        let mut searcher = Walker::<E, Path<'a, E>>::new();
+        let entry = searcher.marked::<BACK>(root, lone, mark, (min, max))?;
+        self.start_like(&searcher);
+        Some(entry)
+    }
+}
+
 impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
     /// Moves to the lowest or the highest entry with `mark` that meets `min..=max`.
     #[inline(always)]
@@ -70,13 +121,7 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
                 Sought::Nothing => return None,
                 Sought::Bare(bare) => return bare.entry_from(min).filter(|_| lone.get().has(mark)),
             };
-            if BACK || from > place.min {
-                place.at.seek(from);
-            }
-            if BACK && place.at.start(0).is_some_and(|first| first <= from) {
-                place.at.advance::<false>();
-            }
-            let found = place.at.seek_marked::<BACK>(mark);
+            let found = place.marked::<BACK>(from, mark);
             if !place.confirm() {
                 continue;
             } else if let Some(entry) = found {
