@@ -280,6 +280,14 @@ impl State<'_> {
             Active => self.step::<UP>(max, goal),
             // `munmap()` goes through a tree of one entry several times.
             Start if self.index > max => NULL,
+            Start if self.index == 0 => match self.root().lone_value() {
+                Some(value) => {
+                    self.last = 0;
+                    self.reset(Root);
+                    value
+                }
+                None => self.resume_find(max, goal),
+            },
             Root => self.pass_root(),
             _ => self.resume_find(max, goal),
         }

@@ -143,6 +143,16 @@ impl<E: Env> Root<E> {
         }
     }
 
+    /// Returns the value of the entry in the root word, if that holds one.
+    #[allow(dead_code, reason = "the C interface is built only in the kernel")]
+    #[inline(always)]
+    pub(crate) fn lone_value(&self) -> Option<u64> {
+        match self.get() {
+            Top::Bare(Bare(value)) => value,
+            Top::Node(_) => None,
+        }
+    }
+
     /// Returns the marks of the entry in the root word, if that holds one.
     #[inline]
     pub(crate) fn lone_marks(&self, lone: Lone<'_>) -> Marks {
