@@ -129,8 +129,10 @@ impl<S: Spacing> GapRequest<S> {
     /// Whether the range fits between two indices, were it not for the window and for margins.
     #[inline(always)]
     fn has_room(&self, before: u64, after: u64) -> bool {
-        after.wrapping_sub(before) > self.size
-            && (!S::ALIGNS || after.wrapping_sub(self.size) & !self.mask > before)
+        match S::ALIGNS {
+            true => (after.checked_sub(self.size)).is_some_and(|start| start & !self.mask > before),
+            false => after.wrapping_sub(before) > self.size,
+        }
     }
 
     /// Returns the lowest or the highest start in the hole between two entries.
@@ -173,6 +175,18 @@ impl<S: Spacing> GapRequest<S> {
         };
         let next = next.filter(|next| (self.min..=self.max).contains(next));
         Some(next.map_or(Verdict::NoRoom, Verdict::SkipTo))
+    }
+
+    /// Whether this is the leaf at the top of the window, which a search back enters whatever its
+    /// summary, and that summary tells of all holes from there down to the leaf before.
+    #[inline(always)]
+    fn rules_out_top<E: Env>(&self, place: &Place<'_, E>, edge: Option<Edge<'_, E>>) -> bool {
+        edge.is_some_and(|edge| {
+            self.max <= place.max
+                && !self.filter.admits::<S>(edge.summary())
+                && place.at.final_index().is_some_and(|last| self.max <= last)
+                && edge.parent().is_alive()
+        })
     }
 
     /// Returns the entry before the place, which ends at `last`.
@@ -219,13 +233,17 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
                     return want.fit::<BACK>(below, None);
                 }
             };
-            match BACK {
-                true if from == want.max || from < place.max => place.at.seek(from),
-                false if from > place.min => place.at.seek(from),
-                true => place.at.seek_last(),
-                false => {}
-            }
-            let verdict = self.search_leaf::<BACK, S>(root, &mut place, edge, &want);
+            let verdict = if BACK && want.rules_out_top(&place, edge) {
+                Verdict::GoOn
+            } else {
+                match BACK {
+                    true if from == want.max || from < place.max => place.at.seek(from),
+                    false if from > place.min => place.at.seek(from),
+                    true => place.at.seek_last(),
+                    false => {}
+                }
+                self.search_leaf::<BACK, S>(root, &mut place, edge, &want)
+            };
             if !place.confirm() {
                 continue;
             }
@@ -256,13 +274,7 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
         want: &GapRequest<S>,
     ) -> Verdict {
         let ((min, max), at) = (place.bounds(), &mut place.at);
-        // The leaf at the top of the window has been entered whatever its summary.
         let is_top = BACK && want.max <= max;
-        if let (true, Some(edge), Some(_)) = (is_top, edge, at.start(0)) {
-            if !want.filter.admits::<S>(edge.summary()) && edge.parent().is_alive() {
-                return Verdict::GoOn;
-            }
-        }
         loop {
             let hole = at.find_hole::<BACK>(
                 #[inline(always)]

@@ -149,14 +149,14 @@ impl<'a, E: Env> Ranges<'a, E> {
         if *rank == 0 || pair.slot(1) == Slot::END {
             return None;
         }
-        let (by, end) = if BACK { (-1, 0) } else { (1, self.order.len()) };
+        let by = if BACK { -1 } else { 1 };
         loop {
             let (before, after) = (self.leaf.last(pair.slot(0)), self.leaf.first(pair.slot(1)));
             if will_do(before, after) {
                 return Some((before, after));
             }
             (*rank, pair) = (rank.wrapping_add_signed(by), pair.rotate(by as u32));
-            if *rank == end {
+            if pair.slot((!BACK).into()) == Slot::END {
                 return None;
             }
         }
