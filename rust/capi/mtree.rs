@@ -269,7 +269,7 @@ extern "C" fn __mt_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
     }
     lockdep::reader(mt);
     let mut loader = Loader::new(Kernel::flags(gfp), mt.meter());
-    let copied = loader.copy::<Error>(&mt.root, |entry| Ok(entry.value), drop);
+    let copied = loader.copy::<(), Error>(&mt.root, |entry| Ok(entry.value), drop);
     let copy = loader.finish();
     match copied {
         // SAFETY: C holds the lock of the new tree, which has no nodes to free, and the same flags.

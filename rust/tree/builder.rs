@@ -143,7 +143,7 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
         // SAFETY: The word has just been made by `convert`, and the loader did not keep it.
         let discard = |word| drop(unsafe { U::from_word(word) });
         // INVARIANT: The builder gets words of `U`.
-        builder.loader.copy(&self.tree.root, convert, discard)?;
+        (builder.loader).copy::<Spaced<T>, X>(&self.tree.root, convert, discard)?;
         let (mut copy, lone) = (builder.take(), self.tree.lone_marks());
         if lone != Marks::NONE {
             for mark in Mark::ALL.into_iter().filter(|&mark| lone.has(mark)) {

@@ -12,6 +12,7 @@ use super::node::Blank;
 use super::pool::Pool;
 use super::shares::Shares;
 use super::stack::Stack;
+use super::summary::Summary;
 use super::RawEntry;
 use crate::tree::{Entry, Env};
 use core::convert::Infallible;
@@ -48,19 +49,19 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
     }
 
     /// Gives the full leaf to its parent, and begins the next in `next`, for an entry that begins at
-    /// `first`.
+    /// `first`. A level either gives the summary of every leaf's holes as `known`, or of none.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn turn(
         &mut self,
         (next, shape): (Blank<E>, Shape),
-        first: u64,
+        (first, known): (u64, Option<Summary>),
         above: &mut Levels<'a, E, S>,
         pool: &mut Pool<E>,
     ) -> Result<(), Misfit> {
         let max = self.draft.end(first);
         let full = core::mem::replace(&mut self.draft, LeafDraft::new(next, shape));
-        let child = Self::finish(full, (self.min, max), self.previous, self.meter);
-        if let (true, Link::Leaf(leaf)) = (self.meter.keeps_gaps, child.link()) {
+        let child = Self::finish(full, (self.min, max), (self.previous, known), self.meter);
+        if let (None, Link::Leaf(leaf)) = (known, child.link()) {
             self.previous = self.meter.end(leaf);
         }
         self.min = max.wrapping_add(1);
@@ -70,17 +71,25 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
     /// Ends the level at `max`.
     #[inline(always)]
     pub(super) fn seal(self, max: u64) -> Child<'a, E> {
-        Self::finish(self.draft, (self.min, max), self.previous, self.meter)
+        Self::finish(
+            self.draft,
+            (self.min, max),
+            (self.previous, None),
+            self.meter,
+        )
     }
 
     #[inline(always)]
     fn finish(
         draft: LeafDraft<'a, E>,
         bounds: (u64, u64),
-        previous: Option<Side>,
+        (previous, known): (Option<Side>, Option<Summary>),
         meter: Meter<S>,
     ) -> Child<'a, E> {
-        let (summary, duties) = meter.leaf(draft.entries(), bounds, || previous);
+        let (summary, duties) = match known {
+            Some(_) => meter.leaf_with(draft.entries(), bounds, || known),
+            None => meter.leaf(draft.entries(), bounds, || previous),
+        };
         let (leaf, marks) = draft.seal(duties);
         Child::leaf(leaf, bounds.1, summary.marked(marks))
     }
@@ -132,7 +141,7 @@ impl<'a, E: Env, S: Spacing> Filling<'a, '_, E, S> {
         }
         let shape = self.cuts.next::<E>(leaves.draft.len()).ok_or(Misfit)?;
         let next = (self.pool.take().ok_or(Misfit)?, shape);
-        leaves.turn(next, first, self.above, self.pool)?;
+        leaves.turn(next, (first, None), self.above, self.pool)?;
         leaves.draft.admit(entry).then_some(()).ok_or(Misfit)
     }
 }

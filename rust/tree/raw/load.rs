@@ -1,18 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Building a tree from entries in order, from the leaves up, with every node full.
+//! Building a tree from entries in order, from the leaves up.
 
 #![forbid(unsafe_code)]
 
 use super::fill::{Leaves, Levels};
 use super::inner::{Inner, Misfit};
-use super::leaf::{Entries, Shape};
+use super::leaf::Shape;
 use super::mark::Marks;
 use super::meter::{Meter, Spacing};
 use super::node::Blank;
 use super::pool::Pool;
 use super::root::{Bare, Root, Top, Unrooted};
 use super::shares::Shares;
+use super::summary::Summary;
 use super::{RawEntry, MAX_DEPTH};
 use crate::tree::{Entry, Env, Error};
 
@@ -67,15 +68,23 @@ impl<E: Env, S: Spacing> Loader<E, S> {
                 return Ok(());
             }
         }
-        self.make_room(entry)?.draft.push(entry, Marks::NONE);
+        let is_admitted = (self.leaves.as_mut()).is_some_and(|leaves| leaves.draft.admit(entry));
+        if !is_admitted {
+            self.next_leaf(Shape::full::<E>(), (first, None))?;
+        }
+        let leaves = self.leaves.as_mut().ok_or(Error::NoMemory)?;
+        leaves.draft.push(entry, Marks::NONE);
         Ok(())
     }
 
     /// Adds the ranges of a tree whose writers are excluded, with the words that `convert` makes,
     /// and the marks that its leaves hold. The loader is empty, and is then only finished. If this
     /// fails, it holds those made so far.
+    ///
+    /// No leaf is divided, and neighbours that fit into one become one. So the summaries, which a
+    /// meter like this one has made with `Old`, hold for the copy too unless there are margins.
     #[inline(always)]
-    pub(crate) fn copy<X: From<Error>>(
+    pub(crate) fn copy<Old: Spacing, X: From<Error>>(
         &mut self,
         root: &Root<E>,
         mut convert: impl FnMut(RawEntry) -> Result<u64, X>,
@@ -92,54 +101,50 @@ impl<E: Env, S: Spacing> Loader<E, S> {
                 return Ok(pushed.inspect_err(|_| discard(value))?);
             }
         };
-        let mut result = Ok(());
+        let (mut result, mut holes) = (Ok(()), Summary::NOTHING);
         top.visit_leaves(
             (0, u64::MAX),
             #[inline(always)]
-            |leaf| {
+            |leaf, edge| {
                 let mut entries = leaf.entries();
-                while !entries.is_empty() && result.is_ok() {
-                    let leaves = match &mut self.leaves {
-                        Some(leaves) if leaves.draft.has_room() => Ok(leaves),
-                        _ => self.make_room_for(entries).map_err(X::from),
-                    };
-                    result = leaves.and_then(|it| it.draft.extend(&mut entries, &mut convert));
+                let (Some(next), Ok(())) = (entries.peek(), &result) else {
+                    return;
+                };
+                let summary = edge.map_or(Summary::ANYTHING, |edge| edge.summary().sparse(false));
+                if (self.leaves.as_ref()).is_some_and(|it| it.draft.has_room_for(leaf.len())) {
+                    holes = holes.with(summary, S::ALIGNS);
+                } else {
+                    let known = Some(holes).filter(|_| !Old::PADDED && !S::PADDED);
+                    holes = summary;
+                    if let Err(error) = self.next_leaf(Shape::like(leaf), (next.first, known)) {
+                        return result = Err(error.into());
+                    }
+                }
+                if let Some(leaves) = &mut self.leaves {
+                    result = leaves.draft.extend(&mut entries, &mut convert);
+                    debug_assert!(result.is_err() || entries.is_empty());
                 }
             },
         );
         result
     }
 
-    #[inline(never)]
-    fn make_room_for(&mut self, next: Entries<'_, E>) -> Result<&mut Leaves<'static, E, S>, Error> {
-        self.make_room(next.peek().ok_or(Misfit).map_err(refuse)?)
-    }
-
-    /// Returns a leaf that takes `entry`. If the open one does not, that is a new one.
+    /// Opens a leaf; see [`Leaves::turn`] for `turn`.
     #[inline(always)]
-    fn make_room(&mut self, entry: RawEntry) -> Result<&mut Leaves<'static, E, S>, Error> {
-        let is_admitted = (self.leaves.as_mut()).is_some_and(|leaves| leaves.draft.admit(entry));
+    fn next_leaf(&mut self, shape: Shape, turn: (u64, Option<Summary>)) -> Result<(), Error> {
         match &mut self.leaves {
-            _ if is_admitted => {}
             Some(leaves) if self.above.has_room() => {
                 let next = (self.pool.take().or_else(|| Blank::allocate(self.flags)))
                     .ok_or(Error::NoMemory)?;
-                (leaves.turn(
-                    (next, Shape::full::<E>()),
-                    entry.first,
-                    &mut self.above,
-                    &mut self.pool,
-                ))
-                .map_err(refuse)?;
+                (leaves.turn((next, shape), turn, &mut self.above, &mut self.pool)).map_err(refuse)
             }
-            _ => self.next_nodes(entry.first)?,
+            _ => self.next_nodes(shape, turn),
         }
-        self.leaves.as_mut().ok_or(Error::NoMemory)
     }
 
     /// Opens the first leaf, or one whose parent is new too, and perhaps further ancestors.
     #[inline(never)]
-    fn next_nodes(&mut self, first: u64) -> Result<(), Error> {
+    fn next_nodes(&mut self, shape: Shape, turn: (u64, Option<Summary>)) -> Result<(), Error> {
         let (pool, full) = (&mut self.pool, self.above.nearly_full());
         let new_root = self.leaves.is_some() && full == self.above.len();
         if full == MAX_DEPTH || !pool.provide(1 + full + usize::from(new_root), Some(self.flags)) {
@@ -149,12 +154,9 @@ impl<E: Env, S: Spacing> Loader<E, S> {
             let shares = Shares::full(Inner::<E>::CAPACITY);
             self.above.add(0, shares, pool).map_err(refuse)?;
         }
-        let next = (
-            pool.take().ok_or(Misfit).map_err(refuse)?,
-            Shape::full::<E>(),
-        );
+        let next = (pool.take().ok_or(Misfit).map_err(refuse)?, shape);
         if let Some(leaves) = &mut self.leaves {
-            return (leaves.turn(next, first, &mut self.above, pool)).map_err(refuse);
+            return (leaves.turn(next, turn, &mut self.above, pool)).map_err(refuse);
         }
         let leaves = self.leaves.insert(Leaves::new((0, None), next, self.meter));
         if let Some(entry) = core::mem::replace(&mut self.bare, Bare::EMPTY).entry() {

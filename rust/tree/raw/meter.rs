@@ -100,8 +100,24 @@ impl<S: Spacing> Meter<S> {
     pub(super) fn leaf<E: Env>(
         self,
         entries: Entries<'_, E>,
-        (min, max): (u64, u64),
+        bounds: (u64, u64),
         previous: impl FnOnce() -> Option<Side>,
+    ) -> (Summary, Duties) {
+        self.leaf_with(
+            entries,
+            bounds,
+            #[inline(always)]
+            || Some(measure(self.spacing, previous()?, entries)),
+        )
+    }
+
+    /// As [`Meter::leaf`], with `holes` to measure the leaf if that is due and an entry precedes it.
+    #[inline(always)]
+    pub(super) fn leaf_with<E: Env>(
+        self,
+        entries: Entries<'_, E>,
+        (min, max): (u64, u64),
+        holes: impl FnOnce() -> Option<Summary>,
     ) -> (Summary, Duties) {
         let (mut hidden, mut summary) = (false, Summary::ANYTHING);
         if entries.is_empty() {
@@ -109,9 +125,7 @@ impl<S: Spacing> Meter<S> {
                 (hidden, summary) = (true, Summary::NOTHING);
             }
         } else if self.keeps_gaps && min != 0 && max != u64::MAX {
-            if let Some(previous) = previous() {
-                summary = measure(self.spacing, previous, entries);
-            }
+            summary = holes().unwrap_or(summary);
         }
         // The last entry of the first leaf bounds a hole of a later one, so that is watched too.
         let watched = self.keeps_gaps && max != u64::MAX;
@@ -151,19 +165,25 @@ impl<S: Spacing> Meter<S> {
 }
 
 /// Holes that have been measured.
-#[derive(Default)]
 pub(super) struct Holes {
-    largest: u64,
+    /// The largest distance between the indices on both sides of a hole.
+    widest: u64,
     /// The best alignment and the largest aligned block, each as the highest bit.
     aligns: u64,
     blocks: u64,
 }
 
 impl Holes {
+    const NONE: Self = Self {
+        widest: 1,
+        aligns: 0,
+        blocks: 0,
+    };
+
     /// Returns the summary of a leaf whose only hole is between `before` and `after`.
     #[inline(always)]
     pub(super) fn between<S: Spacing>(before: u64, after: u64) -> Summary {
-        let mut holes = Self::default();
+        let mut holes = Self::NONE;
         holes.add::<S>(before, after);
         holes.summary::<S>()
     }
@@ -180,21 +200,21 @@ impl Holes {
     fn add<S: Spacing>(&mut self, before: u64, after: u64) -> bool {
         let last = after.wrapping_sub(1);
         if !S::ALIGNS {
-            self.largest = self.largest.max(last.wrapping_sub(before));
+            self.widest = self.widest.max(after.wrapping_sub(before));
         } else if let Some(log) = (before ^ last).checked_ilog2() {
             // The best aligned index is the one at which the highest bit that changes does so. The
             // largest aligned block begins or ends there.
-            let best = last & u64::MAX.wrapping_shl(log);
-            self.largest = self.largest.max(last.wrapping_sub(before));
+            let low = 1u64.wrapping_shl(log).wrapping_sub(1);
+            self.widest = self.widest.max(after.wrapping_sub(before));
             self.aligns |= before ^ last;
-            self.blocks |= after.wrapping_sub(best) | best.wrapping_add(!before);
+            self.blocks |= (last & low).wrapping_add(1) | (!before & low);
         }
         before != last
     }
 
     #[inline(always)]
     fn summary<S: Spacing>(&self) -> Summary {
-        let summary = Summary::of_size(self.largest).occupied();
+        let summary = Summary::of_size(self.widest.wrapping_sub(1)).occupied();
         match S::ALIGNS {
             true => summary.aligned(self.aligns, self.blocks),
             false => summary,
@@ -209,7 +229,7 @@ pub(super) fn measure<E: Env, S: Spacing>(
     previous: Side,
     entries: Entries<'_, E>,
 ) -> Summary {
-    let (mut holes, mut padded) = (Holes::default(), false);
+    let (mut holes, mut padded) = (Holes::NONE, false);
     if S::PADDED {
         let mut below = previous;
         for entry in entries {

@@ -208,6 +208,8 @@ impl<'a, E: Env> Level<'a, E> {
 pub(super) struct Plan<'a, E: Env> {
     pub(super) leaves: Run<Entries<'a, E>>,
     pub(super) cuts: Cuts,
+    /// The place of the first old leaf, unless the run covers all.
+    pub(super) first: Option<Edge<'a, E>>,
     /// An index of a new leaf that has too few entries.
     pub(super) sparse: Option<u64>,
     pub(super) above: Stack<Level<'a, E>>,
@@ -222,6 +224,7 @@ impl<'a, E: Env> Plan<'a, E> {
         Self {
             leaves: Run::whole(0),
             cuts: Cuts::PLAIN,
+            first: None,
             sparse: None,
             above: Stack::default(),
             target: None,
@@ -242,16 +245,20 @@ impl<'a, E: Env> Plan<'a, E> {
         let (leaves, full) = (&mut self.leaves, Leaf::<E>::CAPACITY);
         let overflows = leaves.len > full;
         let mut ends = leaves.settle(parents.next(), chosen.is_none());
+        self.first = ends.map(|[left, _]| left);
         if ends.is_none() && leaves.len == 0 {
             return Ok(());
         }
 
-        // Growth tends to go on where it was, so a leaf that the edit is not in is left full.
+        // Growth tends to go on where it was, so a leaf that the edit is not in is left full. A
+        // neighbour keeps a slot, or writes to it and to this leaf would push entries to and fro.
+        let has_neighbour = leaves.ahead[0].is_some() || leaves.behind[1].is_some();
         if overflows && leaves.shares.nodes() == 2 {
-            if (full..leaves.len).contains(&leaves.kept[0]) {
-                leaves.shares = leaves.shares.starting_with(full);
-            } else if (full..leaves.len).contains(&leaves.kept[1]) {
-                leaves.shares = leaves.shares.starting_with(leaves.len - full);
+            let most = full - u32::from(has_neighbour);
+            if (most..leaves.len).contains(&leaves.kept[0]) {
+                leaves.shares = leaves.shares.starting_with(most);
+            } else if (most..leaves.len).contains(&leaves.kept[1]) {
+                leaves.shares = leaves.shares.starting_with(leaves.len - most);
             }
         }
 
@@ -259,7 +266,6 @@ impl<'a, E: Env> Plan<'a, E> {
         if let Some(choice) = chosen {
             (nodes, self.sparse) = (choice.leaves, choice.sparse);
         } else {
-            let has_neighbour = leaves.ahead[0].is_some() || leaves.behind[1].is_some();
             self.cuts.share(leaves.shares, overflows, !has_neighbour);
             self.sparse = sparse.then_some(leaves.min);
         }

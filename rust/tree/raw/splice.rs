@@ -7,7 +7,7 @@
 use super::access::Access;
 use super::content::{Content, Values};
 use super::fill::{Filling, Leaves, Levels};
-use super::find::neighbour;
+use super::find::end_before;
 use super::free::retire;
 use super::inner::{Child, Inner, Link, Misfit};
 use super::leaf::{Choice, Cut, Cuts, Leaf, Source};
@@ -172,9 +172,8 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             // SAFETY: The word is that of an entry of the tree.
             tail.value = unsafe { values.share(tail.value) };
         }
-        if meter.keeps_gaps {
-            let previous = neighbour::<E, true>(root, path, (min, max));
-            new.previous = previous.map(|entry| meter.spacing.end_of(&entry));
+        if let (true, Some(first)) = (meter.keeps_gaps, plan.first) {
+            new.previous = end_before(root, path, first, meter.spacing);
         }
         let top = build(&mut plan, &new, meter, self.pool).map_err(refuse)?;
 

@@ -83,16 +83,20 @@ impl<'a, E: Env> Link<'a, E> {
         self.visit::<true>(|inner, _| inner.children(), each);
     }
 
-    /// Passes the leaves that meet `window` to `each`, except for empty ones.
+    /// Passes the leaves that meet `window` to `each`, except for those that are shown as empty.
     #[inline(always)]
-    pub(super) fn visit_leaves(self, window: (u64, u64), mut each: impl FnMut(Leaf<'a, E>)) {
+    pub(super) fn visit_leaves(
+        self,
+        window: (u64, u64),
+        mut each: impl FnMut(Leaf<'a, E>, Option<Edge<'a, E>>),
+    ) {
         self.visit::<false>(
             #[inline(always)]
             |inner, _| Children::meeting(inner, window),
             #[inline(always)]
             |visit| {
-                if let Visit::Leaf(leaf, _) = visit {
-                    each(leaf);
+                if let Visit::Leaf(leaf, edge) = visit {
+                    each(leaf, edge);
                 }
             },
         );
@@ -166,7 +170,7 @@ fn for_each<E: Env>(
 ) {
     match root.get() {
         Top::Bare(bare) => (bare.entry_from(min).into_iter()).for_each(|entry| each(entry, lone)),
-        Top::Node(top) => top.visit_leaves((min, max), |leaf| {
+        Top::Node(top) => top.visit_leaves((min, max), |leaf, _| {
             let mut entries = leaf.entries();
             while let (marks, Some(entry)) = (entries.marks(), entries.next()) {
                 if entry.first <= max && min <= entry.last {

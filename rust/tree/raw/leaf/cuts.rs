@@ -38,6 +38,25 @@ impl Shape {
             wait: 0,
         }
     }
+
+    /// A leaf that takes all entries of `old`, and is dense only if it has to be.
+    #[inline(always)]
+    pub(crate) fn like<E: Env>(old: Leaf<'_, E>) -> Self {
+        match unlikely(old.is_large()) {
+            true => Self::dense(old.base(), old.len()),
+            false => Self::full::<E>(),
+        }
+    }
+
+    #[inline(always)]
+    fn dense(base: u64, len: u32) -> Self {
+        Self {
+            base: Some(base),
+            ranges: 0,
+            singles: len,
+            wait: 0,
+        }
+    }
 }
 
 /// A dense leaf, or none if it has no entries.
@@ -52,12 +71,7 @@ impl Window {
 
     fn take(&mut self) -> Option<Shape> {
         let Self { base, len } = core::mem::replace(self, Self::NONE);
-        (len > 0).then_some(Shape {
-            base: Some(base),
-            ranges: 0,
-            singles: len,
-            wait: 0,
-        })
+        (len > 0).then_some(Shape::dense(base, len))
     }
 
     /// Returns the leaf for entries that stay dense.

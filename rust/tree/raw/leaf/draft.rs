@@ -94,6 +94,12 @@ impl<'a, E: Env> LeafDraft<'a, E> {
         self.len < self.ranges
     }
 
+    /// Whether it takes `count` more entries, whichever those are.
+    #[inline(always)]
+    pub(crate) fn has_room_for(&self, count: u32) -> bool {
+        self.len.wrapping_add(count) <= self.ranges
+    }
+
     /// Whether it takes `entry`. A leaf that is full of ranges turns dense for that, if it can.
     #[inline(always)]
     pub(crate) fn admit(&mut self, entry: RawEntry) -> bool {

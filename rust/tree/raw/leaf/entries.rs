@@ -152,31 +152,24 @@ impl<'a, E: Env> Entries<'a, E> {
         self.order = Order(0);
     }
 
-    /// Passes the indices on both sides of the hole before each entry to `each`, where there is a
-    /// hole. The entry before them all ends at `end`.
+    /// Passes the indices on both sides of the hole before each entry to `each`, at least where there
+    /// is one. The entry before them all ends at `end`.
     #[inline(always)]
-    pub(crate) fn for_each_hole(mut self, end: u64, mut each: impl FnMut(u64, u64)) {
-        let mut next = end.wrapping_add(1);
+    pub(crate) fn for_each_hole(mut self, mut end: u64, mut each: impl FnMut(u64, u64)) {
         if let Some(dense) = self.dense() {
             // Each run of entries is a bit where it starts, and one where it ends.
             let (mut starts, mut ends) = dense.runs();
             while starts != 0 {
-                let first = dense.first(starts.trailing_zeros());
-                if first != next {
-                    each(next.wrapping_sub(1), first);
-                }
-                next = dense.last(ends.trailing_zeros()).wrapping_add(1);
+                each(end, dense.first(starts.trailing_zeros()));
+                end = dense.last(ends.trailing_zeros());
                 (starts, ends) = (starts & (starts - 1), ends & ends.wrapping_sub(1));
             }
             return;
         }
         while self.order.0 != 0 {
             let slot = self.slot();
-            let first = self.leaf.first(slot);
-            if first != next {
-                each(next.wrapping_sub(1), first);
-            }
-            (next, self.order) = (self.leaf.last(slot).wrapping_add(1), self.order.skip(1));
+            each(end, self.leaf.first(slot));
+            (end, self.order) = (self.leaf.last(slot), self.order.skip(1));
         }
     }
 }

@@ -309,6 +309,25 @@ fn edits_at_one_spot_soon_allocate_nothing_even_with_readers() {
 }
 
 #[test]
+fn edits_at_two_spots_soon_push_no_entries_between_their_leaves() {
+    for (near, distance) in (0..30).flat_map(|near| (1..30).map(move |far| (near, far))) {
+        let mut tree = Tree::<u64, Probe>::with_readers();
+        for i in (0..100).map(|i| 37 * i % 100) {
+            tree.write().insert(10 * i..10 * i + 5, i, ()).unwrap();
+        }
+        let mut cycle = || {
+            for at in [10 * near + 6, 10 * (near + distance) + 6] {
+                tree.write().insert(at..at + 2, 1, ()).unwrap();
+                tree.write().erase(at).unwrap();
+            }
+        };
+        (0..3).for_each(|_| cycle());
+        let ((), counts) = counted(|| (0..3).for_each(|_| cycle()));
+        assert_eq!(counts.nodes, 0, "at {near} and {distance} further");
+    }
+}
+
+#[test]
 fn a_write_after_a_search_does_not_walk_again() {
     let mut tree = spaced(5000);
     let ((), counts) = counted(|| {
