@@ -199,21 +199,15 @@ fn punching_each_page_of_large_folios_frees_it(kind: Kind) {
     });
     let (file, mut data) = filled(&mount, 64 * page());
     file.sync_all().unwrap();
+    // Where 64 pages hold a huge one, mapping tmpfs would wake khugepaged, which keeps a folio from
+    // being split while it looks, and fills holes.
+    // SAFETY: It takes no pointer.
+    check(unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1u64, 0u64, 0u64, 0u64) }).unwrap();
     let map = Map::shared(&file, 64 * page());
     map.advise(0, 64 * page(), libc::MADV_POPULATE_READ)
         .unwrap();
     for (index, left) in (0..64).map(|nth| nth * 27 % 64).zip((0..64).rev()) {
-        let hole = index * page()..(index + 1) * page();
-        punch(&file, hole.clone());
-        // tmpfs only zeroes a folio that it cannot split, as while a CPU's LRU batch holds it.
-        // Dropping the caches drains those. maplefs gets no second try.
-        for _ in 0..10 {
-            if !matches!(kind, Kind::Tmpfs) || used(&file) == left * page() {
-                break;
-            }
-            std::fs::write("/proc/sys/vm/drop_caches", "1").unwrap();
-            punch(&file, hole.clone());
-        }
+        punch(&file, index * page()..(index + 1) * page());
         data[(index * page()) as usize..][..page() as usize].fill(0);
         assert_eq!(used(&file), left * page());
         assert_holds(&file, &data);
