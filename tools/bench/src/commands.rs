@@ -42,7 +42,7 @@ pub fn run() -> Result<()> {
     let machines = Machines::build(&plan(usual)?);
     let meter = if machines.have_kvm()? { KVM } else { usual };
     let options = Options {
-        rounds: if meter.counts() { 3 } else { 7 },
+        rounds: None,
         sizes: vec!["1000".into()],
         implementations: ["rust", "c-maple", "c"].map(String::from).into(),
         operations: None,

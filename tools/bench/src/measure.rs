@@ -103,7 +103,8 @@ pub fn plan(meters: &[Meter], workloads: &[&str]) -> Result<Vec<Job>> {
 /// What the suites are told, beside their workloads.
 #[derive(Clone)]
 pub struct Options {
-    pub rounds: u32,
+    /// Unless they are given, the meter decides.
+    pub rounds: Option<u32>,
     pub sizes: Vec<String>,
     pub implementations: Vec<String>,
     pub operations: Option<u32>,
@@ -111,8 +112,8 @@ pub struct Options {
 
 impl Options {
     pub fn from_settings() -> Result<Self> {
-        let rounds = settings::parse("ROUNDS")?.unwrap_or(7);
-        ensure!(rounds > 0, "ROUNDS=0 would measure nothing");
+        let rounds = settings::parse("ROUNDS")?;
+        ensure!(rounds != Some(0), "ROUNDS=0 would measure nothing");
         let implementations = list("IMPLEMENTATIONS");
         let known = tables::implementations();
         for name in &implementations {
@@ -151,10 +152,12 @@ impl Job {
             implementations.retain(|name| !name.starts_with("c-maple"));
             ensure!(!implementations.is_empty(), "FLAVOR={flavor} has no C tree");
         }
+        // Instruction counts repeat, and differ only with a round's keys.
+        let usual_rounds = if self.meter.counts() { 3 } else { 7 };
         let env = [
             ("WORKLOADS", self.workloads.join(",")),
             ("METER", self.meter.name.into()),
-            ("ROUNDS", options.rounds.to_string()),
+            ("ROUNDS", options.rounds.unwrap_or(usual_rounds).to_string()),
             ("SIZES", options.sizes.join(",")),
             ("IMPLEMENTATIONS", implementations.join(",")),
             (
