@@ -12,19 +12,20 @@ use std::fs;
 
 const STRICT: [&str; 4] = ["-k", "CLIPPY=1", "KRUSTFLAGS=-Dwarnings", "KCFLAGS=-Werror"];
 
-/// Compiles what only a drop-in kernel has of truncation, in a folder of its own.
-fn clippy_on_truncation() -> Result<()> {
+/// Compiles what only a drop-in kernel has, in a folder of its own.
+fn clippy_on_dropin() -> Result<()> {
     let target = Target::new(Target::from_settings()?.arch, Flavor::Dropin);
     let kernel = Kernel::get(target)?;
-    let output = build_folder(&format!("lint-{}", file_name(&kernel.folder)))?.join("truncate");
+    let output = build_folder(&format!("lint-{}", file_name(&kernel.folder)))?.join("dropin");
     fs::create_dir_all(&output)?;
-    let rules = "include $(MAPLE_RS)/rust/dropin/truncate/Makefile\n";
+    let rules = "include $(MAPLE_RS)/rust/dropin/Makefile\n\
+                 include $(MAPLE_RS)/rust/dropin/truncate/Makefile\n";
     fs::write(output.join("Kbuild"), rules)?;
     let mut kbuild = make();
     kbuild.args(["-s", "-C"]).arg(&kernel.folder).args(STRICT);
     kbuild.arg(format!("ARCH={}", target.arch));
     kbuild.arg(format!("M={}", output.display()));
-    kbuild.args(["truncate_rs.o", "truncate_rs_helpers.o"]);
+    kbuild.args(["maple_rs.o", "truncate_rs.o", "truncate_rs_helpers.o"]);
     kbuild.run_filtered(worth_showing())
 }
 
@@ -88,7 +89,10 @@ pub fn lint() -> Result<u8> {
             cmd!("cargo").args(host_clippy).run()
         }),
         ("clippy on the modules", &kernel_clippy),
-        ("clippy on the built-in truncation", &clippy_on_truncation),
+        (
+            "clippy on the built-in tree and truncation",
+            &clippy_on_dropin,
+        ),
     ];
 
     let mut failed = Vec::new();
