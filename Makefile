@@ -9,7 +9,7 @@ Against a kernel of your own, installing nothing:
 In a guest, after getting the packages, source and kernels that it takes:
   make run                       replay a JVM's mappings and truncate files, beside Linux's own code
   make test [FILTER=NAME]        host tests, then the guest suites on x86_64 and powerpc
-  make test-all                  the same with the slow tests, on every flavour
+  make test-all [PART=NAME]      the same with the slow tests, on every flavour
   make test-debian               as root: build with make and dkms for Debian's kernel, and boot it
   make torture [MINUTES=N]       race the tree, then truncation; also SEED=N, VALIDATE=1
   make replay TRACE=FILE         replay a trace through /dev/maple_rs
@@ -36,7 +36,7 @@ Variables, which a target refuses if it has no use for them:
   ONLY='FOLDER…'   the modules to build: samples, selftests, a folder in them, or rust for none.
                    exec, shell, gdb and paths default to samples
   MEMORY=MiB  CPUS=N  DISK=MiB  CMDLINE='…'  PROGRAMS='fsx fio stress-ng'   the guest
-  ROOT=host        exec and shell get the host's programs, read-only (not on powerpc)
+  ROOT=host        exec and shell get the host's programs, read-only (x86_64 and um)
   SHARE=DIR        a folder of the host that the guest can write, as /share
   TIMEOUT=SECONDS  after which a guest counts as hung (300)
   ALLOW=TEXT       a complaint in the kernel's log that is expected

@@ -32,6 +32,9 @@ refused 'there is no setting KERNEL' exec CMD=true KERNEL=debug
 refused 'would ignore ROOT, which is for: exec' test FILTER=traces ROOT=host
 refused 'would ignore DISK' paths DISK=100
 refused 'none of these tests takes MINUTES' test FILTER=traces MINUTES=5
+refused 'PART=arm: expected any of' test-all PART=arm
+refused 'PART=x86_64: FILTER, ARCH' test-all PART=x86_64 ARCH=powerpc
+refused 'would ignore PART, which is for: test-all' test PART=host
 refused 'needs a target' FLAVOR=debug
 refused MINUTES=ten torture MINUTES=ten
 refused MINUTES=0 torture MINUTES=0

@@ -22,6 +22,16 @@ pub fn words(name: &str) -> Result<Vec<String>> {
     shlex::split(&text).ok_or_else(|| anyhow!("{name}={text}: a quote is not closed"))
 }
 
+/// Those of `known` that a variable lists, with commas. It may list nothing else.
+pub fn choices(name: &str, known: &[&'static str]) -> Result<Vec<&'static str>> {
+    let Some(list) = get(name) else {
+        return Ok(Vec::new());
+    };
+    let find = |word: &str| known.iter().copied().find(|one| *one == word.trim());
+    let chosen: Option<_> = list.split(',').map(find).collect();
+    chosen.ok_or_else(|| anyhow!("{name}={list}: expected any of {}", known.join(", ")))
+}
+
 /// The variables that were given on make's command line, and not in the environment.
 pub fn given() -> Vec<String> {
     let names = get("MAPLE_RS_GIVEN").unwrap_or_default();

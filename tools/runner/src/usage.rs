@@ -29,7 +29,7 @@ const TARGETS: &[(&str, &[&str])] = &[
         ],
     ),
     ("test", &[KERNEL, GUEST, TESTS]),
-    ("test-all", &[KERNEL, GUEST, TESTS]),
+    ("test-all", &[KERNEL, GUEST, TESTS, "PART"]),
     ("torture", &[KERNEL, GUEST, "ONLY MINUTES SEED VALIDATE"]),
     ("test-debian", &["MAPLE_RS_CACHE LOG"]),
     ("run", &[KERNEL, MEASURING]),

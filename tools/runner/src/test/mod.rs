@@ -3,6 +3,7 @@
 //! `make test` and `make test-all`: the host's tests, then each suite in a guest of its own.
 
 mod filter;
+mod parts;
 mod plan;
 mod results;
 mod suite;
@@ -105,8 +106,13 @@ pub fn torture() -> Result<u8> {
 
 fn run_selection(selection: &Selection, tier: Tier, arch: Option<Arch>) -> Result<u8> {
     let (flavor, fragments) = (settings::parse("FLAVOR")?, chosen_fragments()?);
-    let stages = plan::stages(&selection.suites, tier, (arch, flavor), &fragments);
-    check_plan(selection, &stages)?;
+    let mut stages = plan::stages(&selection.suites, tier, (arch, flavor), &fragments);
+    let mut on_host = selection.on_host;
+    if tier == Tier::All {
+        let parts = settings::choices("PART", &parts::PARTS)?;
+        parts::narrow(&parts, &mut on_host, &mut stages)?;
+    }
+    check_plan(selection, on_host, &stages)?;
     // The first kernel checks its own before it is built.
     for stage in stages.iter().skip(1).filter(|_| !fragments.is_empty()) {
         Kernel::check_fragments(stage.target, &stage.fragments)?;
@@ -114,9 +120,9 @@ fn run_selection(selection: &Selection, tier: Tier, arch: Option<Arch>) -> Resul
 
     let mut report = Report::default();
     let planned: usize = stages.iter().map(|stage| stage.suites.len()).sum();
-    let planned = planned + usize::from(selection.on_host);
+    let planned = planned + usize::from(on_host);
     print(format!("KTAP version 1\n1..{planned}"))?;
-    if selection.on_host {
+    if on_host {
         let start = Instant::now();
         let results = host_tests(tier, selection.host_name)?;
         report.add("host", &results, start.elapsed())?;
@@ -128,17 +134,17 @@ fn run_selection(selection: &Selection, tier: Tier, arch: Option<Arch>) -> Resul
 }
 
 /// Refuses a plan that would leave out something that the user asked for.
-fn check_plan(selection: &Selection, stages: &[Stage]) -> Result<()> {
+fn check_plan(selection: &Selection, on_host: bool, stages: &[Stage]) -> Result<()> {
     let planned = || stages.iter().flat_map(|stage| &stage.suites);
     for name in &selection.names {
         ensure!(
             planned().any(|suite| suite.is_named(name)),
-            "FILTER={name}: the suites of that name need another ARCH or FLAVOR"
+            "FILTER={name}: the suites of that name need another ARCH, FLAVOR or PART"
         );
     }
     let (of_suites, given) = (settings_of_suites()?, settings::given());
     for name in given.iter().filter(|name| of_suites.contains(name)) {
-        let for_host_tests = selection.on_host && name == "SEED";
+        let for_host_tests = on_host && name == "SEED";
         ensure!(
             for_host_tests || planned().any(|suite| suite.settings.contains(name)),
             "none of these tests takes {name}"

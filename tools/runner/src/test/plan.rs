@@ -17,6 +17,14 @@ pub(super) struct Stage<'a> {
 }
 
 impl Stage<'_> {
+    /// The `PART` that it belongs to.
+    pub(super) fn part(&self) -> &'static str {
+        match self.target.flavor.is_debug() {
+            true => "debug",
+            false => self.target.arch.name(),
+        }
+    }
+
     /// Builds the kernel, with the modules that `ONLY` names, or else those that the suites need.
     pub(super) fn machine(&self) -> Result<Machine> {
         let mut only = settings::words("ONLY")?;
