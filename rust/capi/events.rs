@@ -9,6 +9,8 @@ macro_rules! event {
     ($event:ident, $function:ident, $index:expr, $last:expr, $entry:expr) => {{
         use kernel::{bindings::tracepoint, jump_label::static_branch_unlikely};
 
+        // Only its address is taken, and bindgen's type reaches structures that have no fields.
+        #[allow(improper_ctypes)]
         extern "C" {
             #[link_name = concat!("__tracepoint_", stringify!($event))]
             static KEY: tracepoint;

@@ -6,6 +6,8 @@ use kernel::str::CStrExt;
 
 #[path = "../capi/mod.rs"]
 mod capi;
+// Some of it serves only the module, where these lints see all of its users.
+#[allow(dead_code, unused_imports)]
 #[path = "../tree/mod.rs"]
 pub mod tree;
 
