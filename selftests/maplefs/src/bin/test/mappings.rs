@@ -3,7 +3,7 @@
 //! What the kernel's memory management sees of a file: faults, residence, pins and statistics.
 
 use crate::{assert_fails, assert_holds, failures::Cgroup, filled, pattern, tests, Kind};
-use maplefs_selftests::{check, page, punch, read, Map, MIB};
+use maplefs_selftests::{check, page, punch, read, Map, Mount, MIB};
 use std::{
     fs::{self, File},
     io,
@@ -13,7 +13,7 @@ use std::{
         unix::fs::FileExt,
     },
     process::Command,
-    sync::atomic::Ordering::Relaxed,
+    sync::{atomic::Ordering::Relaxed, OnceLock},
     thread,
     time::{Duration, Instant},
 };
@@ -31,7 +31,10 @@ tests! {
         a_refault_is_major,
         willneed_brings_evicted_pages_back,
     ];
-    Kind::BACKED => [only_sequential_misses_read_ahead];
+    Kind::BACKED => [
+        only_sequential_misses_read_ahead,
+        a_fault_gives_up_its_lock_while_the_store_is_slow,
+    ];
 }
 
 /// A digit for each of the first `pages`: 1 if it is in memory.
@@ -65,28 +68,25 @@ fn faults(job: impl FnOnce()) -> (i64, i64) {
     )
 }
 
+/// Runs a line of the shell, which must succeed.
+fn run(line: &str) {
+    let output = Command::new("sh").args(["-ec", line]).output().unwrap();
+    assert!(output.status.success(), "{line}: {output:?}");
+}
+
 /// Swap space for tmpfs, until it is dropped.
 struct Swap;
 
 impl Swap {
-    fn run(command: &str) {
-        assert!(Command::new(command)
-            .arg("/dev/ram0")
-            .output()
-            .unwrap()
-            .status
-            .success());
-    }
-
     fn on() -> Self {
-        ["mkswap", "swapon"].into_iter().for_each(Self::run);
+        run("mkswap /dev/ram0; swapon /dev/ram0");
         Self
     }
 }
 
 impl Drop for Swap {
     fn drop(&mut self) {
-        Self::run("swapoff");
+        run("swapoff /dev/ram0");
     }
 }
 
@@ -270,11 +270,11 @@ fn only_sequential_misses_read_ahead(kind: Kind) {
     assert_eq!((misses, mount.counter("reads")), (10, 4 + 256));
 }
 
-/// Freezes or thaws the file system of the backing folder.
-fn freeze(frozen: bool) -> io::Result<u64> {
+/// Freezes or thaws the file system of `folder`.
+pub(crate) fn freeze(folder: &str, frozen: bool) -> io::Result<u64> {
     let request = libc::_IOWR::<i32>(b'X'.into(), if frozen { 119 } else { 120 });
     // SAFETY: The kernel ignores the argument.
-    check(unsafe { libc::ioctl(File::open("/scratch")?.as_raw_fd(), request, 0) })
+    check(unsafe { libc::ioctl(File::open(folder)?.as_raw_fd(), request, 0) })
 }
 
 /// The task that faults might be in a write to the backing file system, which a freeze waits for.
@@ -284,7 +284,7 @@ fn a_frozen_backing_folder_holds_up_no_fault(kind: Kind) {
     kind.evict_if_backed(&mount);
     file.write_all_at(&data[..8], 0).unwrap();
     let map = Map::shared(&file, 16 * page());
-    freeze(true).unwrap();
+    freeze("/scratch", true).unwrap();
     let finished = thread::scope(|scope| {
         scope.spawn(|| file.sync_all().unwrap());
         scope.spawn(|| punch(&file, 12 * page()..16 * page()));
@@ -297,8 +297,82 @@ fn a_frozen_backing_folder_holds_up_no_fault(kind: Kind) {
             }
         });
         let finished = eventually(|| faults.is_finished());
-        freeze(false).unwrap();
+        freeze("/scratch", false).unwrap();
         finished
     });
     finished.expect("the faults waited for the thaw");
+}
+
+/// A loop device with a file system. While `/scratch` is frozen, all waits behind its first write.
+struct Disk;
+
+impl Disk {
+    const DEVICE: &str = "/dev/loop0";
+
+    fn new() -> Self {
+        let device = Self::DEVICE;
+        run(&format!(
+            "truncate -s 32M /scratch/disk; losetup {device} /scratch/disk; rm /scratch/disk
+            mke2fs -b 4096 {device}"
+        ));
+        Self
+    }
+
+    fn is_writing(&self) -> bool {
+        let counts = fs::read_to_string("/sys/block/loop0/inflight").unwrap();
+        counts.split_whitespace().nth(1) != Some("0")
+    }
+}
+
+impl Drop for Disk {
+    fn drop(&mut self) {
+        run(&format!("losetup -d {}", Self::DEVICE));
+    }
+}
+
+/// Whether a thread of this process sleeps in the kernel, and cannot be interrupted.
+fn is_stuck(thread: i32) -> bool {
+    let status = fs::read_to_string(format!("/proc/self/task/{thread}/status"));
+    status.is_ok_and(|status| status.contains("State:\tD"))
+}
+
+/// One fault reads the store, and the other waits for its turn. `mprotect` needs both their locks.
+fn a_fault_gives_up_its_lock_while_the_store_is_slow(kind: Kind) {
+    let (disk, size) = (Disk::new(), 16 * page());
+    let backing = Mount::on_device(Disk::DEVICE, "ext4", "").unwrap();
+    let mount = kind.mount(&format!("backing={}", backing.folder));
+    let ((file, data), (blocker, _)) = (filled(&mount, size), filled(&backing, page()));
+    kind.evict_if_backed(&mount);
+    let (map, faulting) = (&Map::shared(&file, size), [(); 2].map(|()| OnceLock::new()));
+
+    freeze("/scratch", true).unwrap();
+    let changed_meanwhile = thread::scope(|scope| {
+        scope.spawn(|| blocker.sync_all().unwrap());
+        let attempt = || {
+            eventually(|| disk.is_writing()).ok_or("the disk is idle")?;
+            for (thread, at) in faulting.iter().zip([0, 8 * page()]) {
+                let expected = &data[at as usize..][..8];
+                scope.spawn(move || {
+                    // SAFETY: It takes no pointer.
+                    thread.get_or_init(|| unsafe { libc::gettid() });
+                    assert_eq!(map.word(at).load(Relaxed).to_ne_bytes(), expected);
+                });
+                eventually(|| thread.get().is_some_and(|&thread| is_stuck(thread)))
+                    .ok_or("a fault did not wait")?;
+            }
+            let change = scope.spawn(|| {
+                // SAFETY: The range is this mapping, which is only read from here on.
+                check(unsafe { libc::mprotect(map.address(0, size), size as _, libc::PROT_READ) })
+                    .unwrap();
+            });
+            eventually(|| change.is_finished()).ok_or("mprotect waited for the store")?;
+            (resident(map, 16) == "0".repeat(16))
+                .then_some(())
+                .ok_or("the store was not slow")
+        };
+        let result = attempt();
+        freeze("/scratch", false).unwrap();
+        result
+    });
+    changed_meanwhile.unwrap();
 }
