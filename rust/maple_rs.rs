@@ -47,7 +47,7 @@ module! {
 struct MapleRs {
     #[pin]
     unload: linux::UnloadBarrier,
-    counters: linux::observe::CountersFile,
+    counters: linux::CountersFile,
     nodes: linux::NodeCache,
 }
 
@@ -56,7 +56,7 @@ impl kernel::InPlaceModule for MapleRs {
         try_pin_init!(Self {
             // SAFETY: Trees belong to modules that depend on this one, so they come and go later.
             nodes: unsafe { linux::NodeCache::new(c"maple_rs_node") }?,
-            counters: linux::observe::counters_file()?,
+            counters: linux::counters_file(c"maple_rs")?,
             // SAFETY: A module is initialised once.
             unload <- unsafe { linux::UnloadBarrier::new() },
         })

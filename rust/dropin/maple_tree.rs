@@ -14,8 +14,10 @@ pub mod tree;
 /// The part of the module's glue that a tree needs.
 #[path = "../linux"]
 pub mod linux {
+    mod counters;
     mod env;
 
+    pub(crate) use counters::counters_file;
     pub use env::Kernel;
     pub(crate) use env::NodeCache;
 }
@@ -33,4 +35,12 @@ extern "C" fn maple_tree_init() {
         // SAFETY: The format is a C string that takes no arguments.
         Err(_) => unsafe { kernel::bindings::panic(c"no maple node cache".as_char_ptr()) },
     }
+}
+
+/// Called once by `counters.c`, when debugfs works. The file stays for good.
+#[no_mangle]
+#[link_section = ".init.text"]
+extern "C" fn maple_rs_show_counters() -> kernel::ffi::c_int {
+    let made = linux::counters_file(c"maple_tree").map(core::mem::forget);
+    made.map_or_else(kernel::error::Error::to_errno, |()| 0)
 }

@@ -2,9 +2,9 @@
 
 //! The kernel as a tree's environment: a slab cache for nodes, and RCU.
 
-// The drop-in kernel uses this file too, long before there is anything to observe it with.
+// The drop-in kernel uses this file too, but has other tracepoints and is never unloaded.
 #[cfg(MODULE)]
-use super::{observe, observe::Counter, unload};
+use super::{observe, unload};
 use crate::tree::{Deferred, Env, Error, Node, Private, Refused};
 use core::alloc::Layout;
 use core::ptr::{self, NonNull};
@@ -12,22 +12,16 @@ use core::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 use kernel::alloc::{allocator::Kmalloc, flags, Allocator, Flags, NumaNode};
 use kernel::bindings;
 use kernel::error::code;
+use kernel::ffi::c_void;
 use kernel::str::CStrExt;
 use kernel::sync::{lock::spinlock::SpinLockGuard, rcu};
 
-// Without allocation profiling there are no tags, and C's macro is this very call.
-#[cfg(not(CONFIG_MEM_ALLOC_PROFILING))]
-use bindings::kmem_cache_alloc_noprof as kmem_cache_alloc;
-
-#[cfg(CONFIG_MEM_ALLOC_PROFILING)]
+// The slab calls, which `nodes.c` counts.
 #[allow(improper_ctypes)]
 extern "C" {
-    /// C's macro, with the nodes' allocation tag; see `tagged.c`.
-    #[link_name = "maple_rs_alloc_node"]
-    fn kmem_cache_alloc(
-        cache: *mut bindings::kmem_cache,
-        gfp: bindings::gfp_t,
-    ) -> *mut kernel::ffi::c_void;
+    fn maple_rs_alloc_node(cache: *mut bindings::kmem_cache, gfp: bindings::gfp_t) -> *mut c_void;
+    fn maple_rs_free_node(cache: *mut bindings::kmem_cache, node: *mut c_void);
+    fn maple_rs_retire_node(head: *mut c_void, node: *mut c_void);
 }
 
 /// The environment of trees in the kernel.
@@ -121,29 +115,20 @@ unsafe impl Env for Kernel {
     #[inline]
     fn alloc_node(flags: Flags) -> Option<NonNull<Node<Self>>> {
         // SAFETY: The cache exists while this code can run, by the contract of `NodeCache::new`.
-        let node = unsafe { kmem_cache_alloc(NODES.load(Relaxed), Self::gfp(flags)) };
-        #[cfg(MODULE)]
-        match node.is_null() {
-            true => Counter::Refused.increment(),
-            false => Counter::Allocated.increment(),
-        }
+        let node = unsafe { maple_rs_alloc_node(NODES.load(Relaxed), Self::gfp(flags)) };
         NonNull::new(node.cast())
     }
 
     #[inline]
     unsafe fn free_node(node: NonNull<Node<Self>>) {
-        #[cfg(MODULE)]
-        Counter::Freed.increment();
         // SAFETY: The node came from this cache, and is unused.
-        unsafe { bindings::kmem_cache_free(NODES.load(Relaxed), node.as_ptr().cast()) }
+        unsafe { maple_rs_free_node(NODES.load(Relaxed), node.as_ptr().cast()) }
     }
 
     #[inline]
     unsafe fn retire_node(node: NonNull<Node<Self>>) {
-        #[cfg(MODULE)]
-        Counter::Retired.increment();
         // SAFETY: The node is a slab object that only readers still use, and the head is inside it.
-        unsafe { bindings::kvfree_call_rcu(Node::deferred(node).cast(), node.as_ptr().cast()) }
+        unsafe { maple_rs_retire_node(Node::deferred(node).cast(), node.as_ptr().cast()) }
     }
 
     #[inline]

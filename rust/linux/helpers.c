@@ -7,7 +7,7 @@
 #include "bindings.h"
 #include "fs_helpers.c"
 #include "mm/helpers.c"
-#include "tagged.c"
+#include "nodes.c"
 /* Last, since it creates the tracepoints of every header that follows. */
 #include "observe.c"
 

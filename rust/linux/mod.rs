@@ -4,6 +4,7 @@
 
 #[doc(hidden)]
 pub mod bindings;
+mod counters;
 mod env;
 mod irq;
 pub mod mm;
@@ -14,6 +15,7 @@ mod unload;
 mod value;
 mod worker;
 
+pub(crate) use counters::{counters_file, CountersFile};
 pub use env::Kernel;
 pub(crate) use env::NodeCache;
 pub use irq::{Irq, IrqGuard, IrqMapleTree};

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Shows the trees at work: tracepoints, and counters in `maple_rs/counters` in debugfs.
+//! Fires the module's tracepoints.
 
 use super::bindings;
 use crate::tree::Event;
-use kernel::debugfs::{Dir, File};
-use kernel::{fmt, prelude::*};
 
 /// Whether a tracepoint of `events.h` is on. While it is off, this is a single no-op.
 #[cfg(CONFIG_TRACEPOINTS)]
@@ -49,49 +47,4 @@ pub(crate) fn trace_truncate_batch(pages: u64, shadows: u64) {
         // SAFETY: A tracepoint may fire in any context in which a module's code runs.
         unsafe { bindings::trace_maple_rs_truncate_batch(pages, shadows) }
     }
-}
-
-/// What can happen to a node. `observe.c` has a per-CPU counter for each.
-#[derive(Clone, Copy)]
-pub(super) enum Counter {
-    Allocated,
-    Refused,
-    Freed,
-    Retired,
-}
-
-impl Counter {
-    #[inline(always)]
-    pub(super) fn increment(self) {
-        // SAFETY: The array has an element for each variant.
-        unsafe { bindings::counter_increment(self as u32) }
-    }
-
-    fn sum(self) -> u64 {
-        // SAFETY: The array has an element for each variant.
-        unsafe { bindings::counter_sum(self as u32) }
-    }
-}
-
-fn show((): &(), f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    let (freed, retired) = (Counter::Freed.sum(), Counter::Retired.sum());
-    let allocated = Counter::Allocated.sum();
-    writeln!(f, "nodes {}", allocated.saturating_sub(freed + retired))?;
-    writeln!(f, "nodes_allocated {allocated}")?;
-    writeln!(f, "nodes_freed {freed}")?;
-    writeln!(f, "nodes_retired {retired}")?;
-    writeln!(f, "allocations_failed {}", Counter::Refused.sum())
-}
-
-/// The debugfs file of the counters, which keeps its folder in existence.
-pub(crate) type CountersFile = Pin<KBox<File<()>>>;
-
-/// Creates the file.
-pub(crate) fn counters_file() -> Result<CountersFile> {
-    let folder = Dir::new(c"maple_rs");
-    let data = pin_init::init_zeroed::<()>();
-    KBox::pin_init(
-        folder.read_callback_file(c"counters", data, &show),
-        GFP_KERNEL,
-    )
 }
