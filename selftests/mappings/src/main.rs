@@ -4,6 +4,7 @@
 //!
 //! `mappings faults` has threads fault in stable pages while others map, split, merge and unmap
 //! all round them. `mappings many` forks and exits with 65,000 mappings.
+//! `mappings hold` leaves a process with a thousand mappings for a debugger, and prints its PID.
 
 use std::io::Error;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -171,6 +172,28 @@ fn many() {
     verify();
 }
 
+fn hold() {
+    const MAPPINGS: usize = 1000;
+
+    // SAFETY: The process has one thread.
+    let child = unsafe { libc::fork() };
+    assert!(child >= 0, "fork: {}", Error::last_os_error());
+    if child > 0 {
+        return println!("{child}");
+    }
+    // Out of order, so that the slots of a leaf are too. Every third touches the next.
+    let window = Window::new(3 * MAPPINGS);
+    window.unmap(0, 3 * MAPPINGS);
+    for n in (0..MAPPINGS).map(|n| n * 37 % MAPPINGS) {
+        window.map(3 * n, 1 + n % 3, [PROT_READ, PROT_READ | PROT_WRITE][n % 2]);
+    }
+    // SAFETY: Nothing is printed afterwards. Whoever reads the output now gets to its end.
+    unsafe { libc::close(libc::STDOUT_FILENO) };
+    loop {
+        thread::park();
+    }
+}
+
 fn main() {
     // One thread's failure must not leave the others waiting for it.
     panic::set_hook(Box::new(|failure| {
@@ -179,7 +202,8 @@ fn main() {
     }));
     match env::args().nth(1).as_deref() {
         Some("faults") => faults(),
+        Some("hold") => hold(),
         Some("many") => many(),
-        _ => panic!("usage: mappings faults|many"),
+        _ => panic!("usage: mappings faults|hold|many"),
     }
 }

@@ -15,6 +15,7 @@ for folder in /sys/module/*/sections; do
     module=${folder%/*}
     printf 'add-symbol-file %s.ko' "${module##*/}"
     for section in "$folder"/.[a-z]* "$folder"/_*; do
+        case ${section##*/} in .strtab | .symtab) continue ;; esac
         [ -f "$section" ] && printf ' -s %s %s' "${section##*/}" "$(cat "$section")"
     done
     echo
@@ -46,6 +47,10 @@ pub fn gdb() -> Result<u8> {
     cmd!("find", modules, "-name", "*.ko", "-exec", "cp", "-t", folder, "{}", "+").run()?;
 
     let mut debugger = cmd!(gdb, "-q", machine.kernel.folder.join("vmlinux"));
+    debugger.args(["-iex", "set auto-load python-scripts off"]);
+    if let Some(script) = machine.kernel.gdb_scripts()? {
+        debugger.arg("-x").arg(script);
+    }
     debugger.arg("-x").arg(fs::canonicalize("scripts/gdb.py")?);
     let (connect, enter) = (
         format!("target remote | exec {stub}"),

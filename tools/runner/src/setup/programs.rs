@@ -11,6 +11,7 @@ use std::sync::{Mutex, PoisonError};
 use std::{fs, process::Command};
 
 const FSX: &str = "0.3.2";
+const DRGN: &str = "0.3.0";
 
 /// Gets a program for a kernel's guests. The result is a file for their `/bin`, or a folder
 /// to lay over their root.
@@ -22,6 +23,7 @@ pub fn get(name: &str, kernel: &Kernel) -> Result<PathBuf> {
 pub fn for_arch(name: &str, arch: Arch) -> Result<PathBuf> {
     match name {
         "busybox" => from_debian("busybox-static", None, name, arch),
+        "drgn" => drgn(),
         "fio" | "stress-ng" => from_debian(name, None, name, arch),
         "getconf" => from_debian("libc-bin", None, name, arch),
         "mkfs.btrfs" => from_debian("btrfs-progs", None, name, arch),
@@ -48,6 +50,24 @@ fn newer_stress_ng(arch: Arch) -> Result<PathBuf> {
         lacking.push(arch);
     }
     for_arch("stress-ng", arch)
+}
+
+/// drgn, for the host's Python and so for `ROOT=host`. Debian 12's is older than the maple tree.
+fn drgn() -> Result<PathBuf> {
+    const START: &str = r#"#!/guest/applets/sh
+PYTHONPATH=/guest/lib/drgn${PYTHONPATH:+:$PYTHONPATH} exec /usr/bin/python3 -m drgn "$@"
+"#;
+    packages::need(&[("python3-pip", "pip3")])?;
+    let python = cmd!("/usr/bin/python3", "--version").read()?;
+    cache::fresh_entry(&format!("drgn-{DRGN}-{}", cache::key([python])), |root| {
+        let mut pip = cmd!("/usr/bin/python3", "-m", "pip", "install");
+        pip.args(["--only-binary=:all:", "--target"]);
+        pip.arg(root.join("lib/drgn"));
+        pip.arg(format!("drgn=={DRGN}")).step("downloading drgn")?;
+        fs::create_dir(root.join("bin"))?;
+        fs::write(root.join("bin/drgn"), START)?;
+        cmd!("chmod", "+x", root.join("bin/drgn")).run()
+    })
 }
 
 fn triple(arch: Arch) -> String {

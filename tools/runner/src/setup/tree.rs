@@ -78,6 +78,18 @@ impl Kernel {
         self.make().args([&image, "modules"]).step(label)
     }
 
+    /// Builds the kernel's own gdb scripts, and returns the one to load, if it has `GDB_SCRIPTS`.
+    pub fn gdb_scripts(&self) -> Result<Option<PathBuf>> {
+        if !read_lossy(self.folder.join(".config")).contains("\nCONFIG_GDB_SCRIPTS=y\n") {
+            return Ok(None);
+        }
+        let _lock = super::cache::lock(&self.folder)?;
+        // In a copy of another kernel, they would be links to that one's source.
+        cmd!("rm", "-rf", self.folder.join("scripts/gdb")).run()?;
+        self.make().arg("scripts_gdb").read()?;
+        Ok(Some(self.folder.join("vmlinux-gdb.py")))
+    }
+
     /// Starts this tree as a copy of `base`, so that only the difference is compiled.
     pub(super) fn copy_objects(&self, base: &Self) -> Result<()> {
         cmd!("cp", "-aT", "--reflink=auto", base.folder, self.folder).run()?;
