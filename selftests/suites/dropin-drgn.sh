@@ -2,11 +2,16 @@
 # vmcoreinfo names the tree, and with maple_drgn.py drgn reads either one from /proc/kcore.
 #: host
 #: flavor stock dropin
-#: config configs/strict.config
+#: arch x86_64
 #: modules rust
 #: slow
-#: timeout 1200
+#: timeout 5400
 
+# In a header, these options would reach the other suites too. The first run builds that kernel.
+export CONFIG=configs/strict.config
+
+paths=$(make -s paths ONLY=rust)
+eval "$paths"
 share=$(mktemp -d)
 trap 'rm -r "$share"' EXIT
 cp "$KDIR/vmlinux" scripts/maple_drgn.py scripts/maple_nodes.py "$share"

@@ -2,10 +2,13 @@
 # Under `make gdb`, the kernel's scripts and `maple-tree` read what the guest says its trees hold.
 #: host
 #: flavor dropin
-#: config configs/strict.config
-#: modules device
+#: arch x86_64
+#: modules rust
 #: slow
-#: timeout 1200
+#: timeout 5400
+
+# In a header, these options would reach the other suites too. The first run builds that kernel.
+export CONFIG=configs/strict.config
 
 SHARE=$(mktemp -d)
 export SHARE
