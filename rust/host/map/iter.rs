@@ -15,10 +15,12 @@ use core::ops::RangeInclusive;
 pub(super) struct Entries<'a, V>(pub(super) Option<tree::Iter<'a, Slot<V>, Heap>>);
 
 impl<'a, V> Entries<'a, V> {
+    #[inline(always)]
     fn next(&mut self) -> Option<Entry<&'a UnsafeCell<V>>> {
         self.0.as_mut()?.next()
     }
 
+    #[inline(always)]
     fn next_back(&mut self) -> Option<Entry<&'a UnsafeCell<V>>> {
         self.0.as_mut()?.next_back()
     }
@@ -42,12 +44,14 @@ macro_rules! impl_iterator {
         impl<$($a,)? V> Iterator for $name<$($a,)? V> {
             type Item = (RangeInclusive<u64>, $value);
 
+            #[inline(always)]
             fn next(&mut self) -> Option<Self::Item> {
                 self.0.next().map(|$found| ($found.range(), $lent))
             }
         }
 
         impl<$($a,)? V> DoubleEndedIterator for $name<$($a,)? V> {
+            #[inline(always)]
             fn next_back(&mut self) -> Option<Self::Item> {
                 self.0.next_back().map(|$found| ($found.range(), $lent))
             }

@@ -144,17 +144,20 @@ impl<V> RangeMap<V> {
     }
 
     /// Iterates over the entries, from either end.
+    #[inline(always)]
     pub fn iter(&self) -> Iter<'_, V> {
         self.overlapping(..)
     }
 
     /// As [`RangeMap::iter`], to change the values.
+    #[inline(always)]
     pub fn iter_mut(&mut self) -> IterMut<'_, V> {
         // INVARIANT: The result keeps the exclusive borrow.
         IterMut(self.entries(..), PhantomData)
     }
 
     /// Iterates over the entries that meet `window`, whole, from either end.
+    #[inline(always)]
     pub fn overlapping(&self, window: impl RangeBounds<u64>) -> Iter<'_, V> {
         Iter(self.entries(window))
     }
@@ -232,6 +235,7 @@ impl<V> RangeMap<V> {
             .map(|tree| unsafe { tree.view_unchecked() })
     }
 
+    #[inline(always)]
     fn entries(&self, window: impl RangeBounds<u64>) -> Entries<'_, V> {
         Entries(self.view().map(|view| view.iter(window)))
     }
@@ -263,15 +267,7 @@ impl<V: Clone> RangeMap<V> {
     /// If `range` is empty.
     #[track_caller]
     pub fn insert(&mut self, range: impl RangeBounds<u64>, value: V) {
-        let (mut first, mut last) = nonempty(range);
-        if let Some(joins) = self.joins {
-            let equal_at = |index: Option<u64>| {
-                let (range, neighbour) = self.get_key_value(index?)?;
-                joins(neighbour, &value).then_some(range)
-            };
-            first = equal_at(first.checked_sub(1)).map_or(first, |range| *range.start());
-            last = equal_at(last.checked_add(1)).map_or(last, |range| *range.end());
-        }
+        let (first, last) = nonempty(range);
         self.write(first, last, Some(Slot(Box::new(value))));
     }
 
@@ -286,8 +282,18 @@ impl<V: Clone> RangeMap<V> {
         self.write(first, last, None);
     }
 
-    fn write(&mut self, first: u64, last: u64, value: Option<Slot<V>>) {
+    fn write(&mut self, mut first: u64, mut last: u64, value: Option<Slot<V>>) {
         let mut writer = self.tree.get_or_insert_with(Tree::new).write();
+        if let (Some(joins), Some(Slot(new))) = (self.joins, &value) {
+            // The writer remembers its leaf, so these lookups and the store share one walk.
+            let mut equal_at = |index: Option<u64>| {
+                let entry = writer.cursor().find(index?..=index?)?;
+                // SAFETY: The map owns the value, and is borrowed exclusively.
+                joins(unsafe { &*entry.value.get() }, new).then_some((entry.first, entry.last))
+            };
+            last = equal_at(last.checked_add(1)).map_or(last, |(_, last)| last);
+            first = equal_at(first.checked_sub(1)).map_or(first, |(first, _)| first);
+        }
         let met = writer.cursor().find(first..=first);
         let splits = met.is_some_and(|entry| entry.first < first && last < entry.last);
         let added = usize::from(splits) + usize::from(value.is_some());
