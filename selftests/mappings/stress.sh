@@ -14,10 +14,14 @@ has_no_c_tree() {
 	grep -q ' mas_walk$' /proc/kallsyms && ! grep ' mas_wr_' /proc/kallsyms | grep -v mas_wr_dump
 }
 
+# Where each call validates the whole tree, the time grows with the square of the count.
+many=65000
+if zcat /proc/config.gz 2>/dev/null | grep -qx CONFIG_DEBUG_VM_MAPLE_TREE=y; then many=2000; fi
+
 echo 1..8
 check 'has no C tree' has_no_c_tree
 check 'threads fault while others map and unmap' mappings faults
-check '65,000 mappings fork and exit' mappings many
+check "$many mappings fork and exit" mappings many $many
 for stressor in mmap mremap brk fork vma; do
 	if [ "$stressor" = vma ] && ! stress-ng --stressors | grep -qw vma; then
 		echo "ok $((count += 1)) stress-ng --vma # SKIP $(stress-ng --version) is too old"

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # `make exec` gives the command's output and nothing else, and fails when it should.
 #: host
+#: plain
 #: arch x86_64 um
 #: flavor stock
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # CONFIG changes the kernel that boots, and an option that cannot hold is named before any build.
 #: host
+#: plain
 #: arch x86_64 um
 #: flavor dropin
 #: modules rust

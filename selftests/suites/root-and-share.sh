@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # SHARE gives a guest one folder to write, and ROOT=host the host's programs, which it cannot change.
 #: host
+#: plain
 #: flavor stock
 #: timeout 600
 

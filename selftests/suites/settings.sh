@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A setting that is wrong, or that the target would ignore, is refused before anything is built.
 #: host
+#: plain
 #: arch x86_64 um
 #: flavor stock
 
@@ -33,8 +34,8 @@ refused 'would ignore ROOT, which is for: exec' test FILTER=traces ROOT=host
 refused 'would ignore DISK' paths DISK=100
 refused 'none of these tests takes MINUTES' test FILTER=traces MINUTES=5
 refused 'PART=arm: expected any of' test-all PART=arm
-refused 'PART=x86_64: FILTER, ARCH' test-all PART=x86_64 ARCH=powerpc
-refused 'would ignore PART, which is for: test-all' test PART=host
+refused 'PART=strict: FILTER, ARCH' test-all PART=strict ARCH=powerpc
+refused 'would ignore PART, which is for: test-all' test PART=strict
 refused 'needs a target' FLAVOR=debug
 refused MINUTES=ten torture MINUTES=ten
 refused MINUTES=0 torture MINUTES=0

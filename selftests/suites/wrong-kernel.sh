@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A kernel that cannot take the modules is explained in one sentence, and nothing is compiled.
 #: host
+#: plain
 #: arch x86_64 um
 #: flavor stock
 

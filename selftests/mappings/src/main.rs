@@ -3,7 +3,7 @@
 //! Drives a process's mappings hard, to judge the tree that the kernel keeps them in.
 //!
 //! `mappings faults` has threads fault in stable pages while others map, split, merge and unmap
-//! all round them. `mappings many` forks and exits with 65,000 mappings.
+//! all round them. `mappings many COUNT` forks and exits with that many mappings.
 //! `mappings hold` leaves a process with a thousand mappings for a debugger, and prints its PID.
 
 use std::io::Error;
@@ -141,18 +141,22 @@ fn faults() {
     });
 }
 
-fn many() {
-    const MAPPINGS: usize = 65_000;
-
-    let window = Window::new(2 * MAPPINGS);
-    window.unmap(0, 2 * MAPPINGS);
+fn many(mappings: usize) {
     // A stride that shares no factor with the count visits each place once, out of order.
-    for n in 0..MAPPINGS {
-        window.map(2 * (n * 7919 % MAPPINGS), 1, PROT_READ | PROT_WRITE);
+    const STRIDE: usize = 7919;
+    assert!(
+        matches!((mappings % 4, mappings % STRIDE), (0, 1..)),
+        "choose another count"
+    );
+
+    let window = Window::new(2 * mappings);
+    window.unmap(0, 2 * mappings);
+    for n in 0..mappings {
+        window.map(2 * (n * STRIDE % mappings), 1, PROT_READ | PROT_WRITE);
     }
     let verify = || {
-        let expected = (0..MAPPINGS).map(|n| 2 * n);
-        assert!(window.listed(2 * MAPPINGS).into_iter().eq(expected.clone()));
+        let expected = (0..mappings).map(|n| 2 * n);
+        assert!(window.listed(2 * mappings).into_iter().eq(expected.clone()));
         expected.step_by(97).for_each(|page| window.fault(page));
     };
 
@@ -161,8 +165,8 @@ fn many() {
     assert!(child >= 0, "fork: {}", Error::last_os_error());
     if child == 0 {
         verify();
-        window.unmap(MAPPINGS / 2, MAPPINGS);
-        assert_eq!(window.listed(2 * MAPPINGS).len(), MAPPINGS / 2);
+        window.unmap(mappings / 2, mappings);
+        assert_eq!(window.listed(2 * mappings).len(), mappings / 2);
         return;
     }
     let mut status = -1;
@@ -200,10 +204,11 @@ fn main() {
         eprintln!("{failure}");
         process::exit(1);
     }));
-    match env::args().nth(1).as_deref() {
-        Some("faults") => faults(),
-        Some("hold") => hold(),
-        Some("many") => many(),
-        _ => panic!("usage: mappings faults|hold|many"),
+    let count = env::args().nth(2).and_then(|count| count.parse().ok());
+    match (env::args().nth(1).as_deref(), count) {
+        (Some("faults"), None) => faults(),
+        (Some("hold"), None) => hold(),
+        (Some("many"), Some(mappings)) => many(mappings),
+        _ => panic!("usage: mappings faults | hold | many COUNT"),
     }
 }

@@ -130,6 +130,11 @@ fn install_modules(kernel: &Kernel, ours: &Path, root: &Path) -> Result<()> {
             copy.with_context(|| format!("cannot copy {module:?}"))?;
         }
     }
+    // With a kernel's own CONFIG_DEBUG_INFO, they would not fit into a small guest.
+    if !settings::flag("DEBUG_INFO") {
+        let modules = list(&folder, ".ko")?;
+        cmd!("llvm-strip", "--strip-debug").args(modules).run()?;
+    }
     cmd!("depmod", "-b", root, release.trim()).read()?;
     // busybox reads only the text files.
     for index in list(&folder, ".bin")? {

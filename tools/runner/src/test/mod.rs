@@ -194,12 +194,12 @@ fn host_tests(tier: Tier, filter: Option<&str>) -> Result<Results> {
 
 /// Runs `JOBS` suites at a time, and reports them in order.
 fn run_suites(stage: &Stage, report: &mut Report) -> Result<()> {
-    let (machine, suites, target) = (&stage.machine()?, &stage.suites, stage.target);
+    let (machine, suites, kernel) = (&stage.machine()?, &stage.suites, stage.name());
     // Build now what would otherwise compete with a suite that is running against its time limit.
     for program in suites.iter().flat_map(|suite| &suite.guest.programs) {
         programs::get(program, &machine.kernel)?;
     }
-    note(&format!("running the suites on {target}"));
+    note(&format!("running the suites on {kernel}"));
     let jobs = settings::parse("JOBS")?
         .unwrap_or(processors().min(4))
         .max(1);
@@ -226,7 +226,7 @@ fn run_suites(stage: &Stage, report: &mut Report) -> Result<()> {
                 early.extend([finished.recv().context("interrupted")?]);
             }
             let (results, took) = &early[&index];
-            report.add(&format!("{target}/{}", suite.name), results, *took)?;
+            report.add(&format!("{kernel}/{}", suite.name), results, *took)?;
         }
         Ok(())
     })
@@ -251,6 +251,10 @@ fn run_suite(stage: &Stage, machine: &Machine, suite: &Suite) -> Results {
 /// The suite's guest on this stage's kernel, as make's variables change it.
 fn guest_for(stage: &Stage, suite: &Suite) -> Result<Guest> {
     let mut guest = suite.guest.clone();
+    if stage.is_strict() {
+        // Its log is kept beside that of the flavour's own kernel.
+        guest.name.insert_str(0, "strict-");
+    }
     if stage.target.flavor.is_debug() {
         guest.timeout *= DEBUG_SLOWDOWN;
         guest.memory += DEBUG_MEMORY;

@@ -5,7 +5,7 @@
 use super::plan::Stage;
 use anyhow::{ensure, Result};
 
-pub(super) const PARTS: [&str; 4] = ["host", "x86_64", "powerpc", "debug"];
+pub(super) const PARTS: [&str; 5] = ["host", "x86_64", "powerpc", "strict", "debug"];
 
 /// Leaves of a plan what belongs to `parts`, each of which must have something to run.
 pub(super) fn narrow(parts: &[&str], on_host: &mut bool, stages: &mut Vec<Stage>) -> Result<()> {
@@ -35,8 +35,7 @@ mod tests {
         let (mut on_host, mut stages) = (true, stages(&suites, Tier::All, (None, None), &[]));
         narrow(parts, &mut on_host, &mut stages)?;
         let host = on_host.then(|| "host".to_owned());
-        let names = stages.iter().map(|stage| stage.target.to_string());
-        Ok(names.chain(host).collect())
+        Ok(stages.iter().map(Stage::name).chain(host).collect())
     }
 
     #[test]
@@ -50,7 +49,7 @@ mod tests {
 
     #[test]
     fn a_part_with_nothing_to_run_is_refused() {
-        assert!(narrow(&["debug"], &mut true, &mut Vec::new()).is_err());
+        assert!(narrow(&["strict"], &mut true, &mut Vec::new()).is_err());
         assert!(narrow(&["host"], &mut false, &mut Vec::new()).is_err());
     }
 }

@@ -2,7 +2,8 @@
 
 //! Decides which suites run on which kernels.
 
-use super::{suite::Suite, Tier};
+use super::suite::{Suite, STRICT};
+use super::Tier;
 use crate::{settings, Arch, Flavor, Kernel, Machine, Target};
 use anyhow::Result;
 use std::collections::BTreeSet;
@@ -16,12 +17,33 @@ pub(super) struct Stage<'a> {
     pub fragments: Vec<PathBuf>,
 }
 
-impl Stage<'_> {
+impl<'a> Stage<'a> {
+    fn new(target: Target, suites: Vec<&'a Suite>, strict: bool, users: &[PathBuf]) -> Self {
+        let own = suites.iter().flat_map(|suite| suite.fragments.clone());
+        let needed: BTreeSet<_> = own.chain(strict.then(|| STRICT.into())).collect();
+        Self {
+            target,
+            suites,
+            fragments: needed.into_iter().chain(users.to_vec()).collect(),
+        }
+    }
+
+    pub(super) fn is_strict(&self) -> bool {
+        self.fragments.contains(&STRICT.into())
+    }
+
+    /// What its results are listed under.
+    pub(super) fn name(&self) -> String {
+        let suffix = if self.is_strict() { "-strict" } else { "" };
+        format!("{}{suffix}", self.target)
+    }
+
     /// The `PART` that it belongs to.
     pub(super) fn part(&self) -> &'static str {
-        match self.target.flavor.is_debug() {
-            true => "debug",
-            false => self.target.arch.name(),
+        match self.target {
+            _ if self.is_strict() => "strict",
+            Target { flavor, .. } if flavor.is_debug() => "debug",
+            Target { arch, .. } => arch.name(),
         }
     }
 
@@ -63,12 +85,15 @@ pub(super) fn stages<'a>(
         for target in arches.into_iter().map(|arch| Target::new(arch, flavor)) {
             let mut suites: Vec<_> = suites.iter().filter(|one| one.runs_on(target)).collect();
             suites.retain(|suite| !briefly(flavor) || suite.asks_for(flavor));
-            let needed: BTreeSet<_> = suites.iter().flat_map(|suite| &suite.fragments).collect();
-            stages.push(Stage {
-                target,
-                fragments: needed.into_iter().chain(fragments).cloned().collect(),
-                suites,
-            });
+            let again = tier == Tier::All
+                && target.arch == Arch::X86_64
+                && !flavor.is_debug()
+                && !fragments.contains(&STRICT.into());
+            let mut strict = suites.clone();
+            strict.retain(|suite| suite.needs_strict() || again && suite.suits_strict());
+            suites.retain(|suite| !suite.needs_strict());
+            stages.push(Stage::new(target, suites, false, fragments));
+            stages.push(Stage::new(target, strict, true, fragments));
         }
     }
     stages.retain(|stage| !stage.suites.is_empty());
@@ -86,14 +111,24 @@ mod tests {
             ("xfs", "#: flavor dropin\n#: config x"),
             ("jvm", "#: flavor dropin\n#: config j x\n#: root host"),
         ];
-        let suites = suites.map(|(name, header)| Suite::parse(name, header).unwrap());
+        lines(&suites, tier, (arch, flavor), &["a".into()])
+    }
+
+    fn lines(
+        suites: &[(&str, &str)],
+        tier: Tier,
+        kernels: (Option<Arch>, Option<Flavor>),
+        fragments: &[PathBuf],
+    ) -> Vec<String> {
+        let parse = |&(name, header): &_| Suite::parse(name, header).unwrap();
+        let suites: Vec<_> = suites.iter().map(parse).collect();
         let line = |stage: Stage| {
             let mut words = vec![stage.target.to_string()];
             words.extend(stage.suites.iter().map(|suite| suite.name.clone()));
             words.extend(stage.fragments.iter().map(|f| f.display().to_string()));
             words.join(" ")
         };
-        let stages = stages(&suites, tier, (arch, flavor), &["a".into()]);
+        let stages = stages(&suites, tier, kernels, fragments);
         stages.into_iter().map(line).collect()
     }
 
@@ -108,6 +143,37 @@ mod tests {
             ]
         );
         assert_eq!(plan(Tier::Quick, Some(Arch::Um), None), ["um-stock any a"]);
+    }
+
+    const MIXED: [(&str, &str); 4] = [
+        ("any", ""),
+        ("tool", "#: plain"),
+        ("xfs", "#: config x"),
+        ("rt", "#: config configs/strict.config"),
+    ];
+
+    #[test]
+    fn the_strict_kernel_has_no_other_suites_fragments() {
+        assert_eq!(
+            lines(&MIXED, Tier::All, (None, Some(Flavor::Dropin)), &[]),
+            [
+                "x86_64-dropin any tool xfs x",
+                "x86_64-dropin any rt configs/strict.config",
+                "powerpc-dropin any tool xfs x",
+            ]
+        );
+    }
+
+    #[test]
+    fn the_quick_tier_boots_the_strict_kernel_only_for_a_suite_that_needs_it() {
+        let kernels = (Some(Arch::X86_64), Some(Flavor::Stock));
+        assert_eq!(
+            lines(&MIXED, Tier::Quick, kernels, &[]),
+            [
+                "x86_64-stock any tool xfs x",
+                "x86_64-stock rt configs/strict.config"
+            ]
+        );
     }
 
     #[test]

@@ -9,6 +9,9 @@ use crate::{Arch, Flavor, Guest, Target};
 use anyhow::{bail, Context, Result};
 use std::{fs, path::PathBuf, time::Duration};
 
+/// The options of the one further kernel on which `make test-all` runs the suites again.
+pub(super) const STRICT: &str = "configs/strict.config";
+
 pub(super) struct Suite {
     pub name: String,
     pub script: String,
@@ -20,6 +23,8 @@ pub(super) struct Suite {
     pub tier: Tier,
     /// The fragments that its kernel must have.
     pub fragments: Vec<PathBuf>,
+    /// Whether the strict kernel would tell nothing new about it.
+    plain: bool,
     /// The folders whose modules it needs, as for `ONLY`; none means all.
     pub modules: Vec<String>,
     /// The variables of make that its script gets.
@@ -51,6 +56,7 @@ impl Suite {
             on_host: false,
             tier: Tier::Quick,
             fragments: Vec::new(),
+            plain: false,
             modules: Vec::new(),
             settings: Vec::new(),
             arches: Vec::new(),
@@ -76,6 +82,7 @@ impl Suite {
             "root" if value == "host" => guest.folders.host_root = true,
             "root" => bail!("expected `host`"),
             "slow" => self.tier = Tier::All,
+            "plain" => self.plain = true,
             "host" => self.on_host = true,
             "kunit" => {
                 for word in words {
@@ -103,6 +110,17 @@ impl Suite {
         (self.arches.is_empty() || self.arches.contains(&target.arch))
             && (self.flavors.is_empty() || self.flavors.contains(&target.flavor))
             && self.guest.folders.check(target.arch).is_ok()
+            && (target.arch == Arch::X86_64 || !self.needs_strict())
+    }
+
+    /// Whether it runs only on the strict kernel.
+    pub(super) fn needs_strict(&self) -> bool {
+        self.fragments.contains(&STRICT.into())
+    }
+
+    /// Whether it can run on the strict kernel too. Fragments of its own would make that another.
+    pub(super) fn suits_strict(&self) -> bool {
+        self.fragments.is_empty() && !self.plain
     }
 
     /// Whether its header names `flavor`.

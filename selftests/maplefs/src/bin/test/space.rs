@@ -191,11 +191,12 @@ fn a_file_can_have_the_largest_size(kind: Kind) {
 }
 
 fn punching_each_page_of_large_folios_frees_it(kind: Kind) {
-    let mount = kind.mount(match (kind, is_um()) {
-        (Kind::Tmpfs, true) => "",
-        (Kind::Tmpfs, false) => "huge=within_size",
-        (_, true) => "order=1",
-        (_, false) => "order=4",
+    let has_huge_pages = std::path::Path::new("/sys/kernel/mm/transparent_hugepage").exists();
+    let mount = kind.mount(match kind {
+        Kind::Tmpfs if has_huge_pages => "huge=within_size",
+        Kind::Tmpfs => "",
+        _ if is_um() => "order=1",
+        _ => "order=4",
     });
     let (file, mut data) = filled(&mount, 64 * page());
     file.sync_all().unwrap();

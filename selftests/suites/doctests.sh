@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0
+# The examples of the `kernel` crate pass on the drop-in, among them those of kernel::maple_tree.
+#: flavor dropin
+#: config configs/strict.config
+#: modules rust
+#: kunit rust_doctests_kernel
+#: cmdline kunit.filter_glob=rust_doctests_kernel kunit.autorun=0
+#: slow
+#: load
+
+echo 1 >/sys/kernel/debug/kunit/rust_doctests_kernel/run
+dmesg | grep -q '^ *ok [0-9]* rust_doctest_kernel_maple_tree_rs_0$'
