@@ -158,6 +158,9 @@ impl Index for Pass<'_> {
         file.set_resident(file.resident() - tally.pages);
         drop(tree);
 
+        if cfg!(CONFIG_MEMORY_FAILURE) && file.common.order != 0 {
+            gone.clone().for_each(|folio| folio.retire_if_poisoned());
+        }
         file.mapping.uncount(gone);
         self.account(tally, unstored);
         tally

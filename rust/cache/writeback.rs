@@ -38,7 +38,7 @@ impl File {
             let batch = || {
                 let (mut io, mut batch) = (self.io.lock(), FolioBatch::new());
                 window.start = self.gather_dirty(&window, &mut batch);
-                self.write_dirty(&mut io, &mut batch)
+                self.write_dirty(&mut io, &mut batch, |_| true)
             };
             let written = self.common.with_write_access(Wait::Block, batch);
             result = result.and(written.ok_or(EIO)?);
@@ -55,14 +55,23 @@ impl File {
         let mut batch = FolioBatch::new();
         let found = self.gather(window, limit, &mut batch);
         self.common.note_examined(found.pages);
-        (found, self.write_dirty(&mut io, &mut batch))
+        // Failed memory is no fault of the store, and must not stop whoever moves the hand.
+        let sound = |folio: &Folio| !folio.is_poisoned();
+        (found, self.write_dirty(&mut io, &mut batch, sound))
     }
 
-    /// Writes the dirty folios of `batch`, and empties it.
-    fn write_dirty(&self, io: &mut Io, batch: &mut FolioBatch) -> Result {
-        let dirty = batch.lock(Wait::Block, Folio::is_dirty, |folio| {
-            self.mapping.holds(folio)
-        });
+    /// Writes the dirty folios of `batch` that are `wanted`, and empties it.
+    fn write_dirty(
+        &self,
+        io: &mut Io,
+        batch: &mut FolioBatch,
+        wanted: impl Fn(&Folio) -> bool,
+    ) -> Result {
+        let dirty = batch.lock(
+            Wait::Block,
+            |folio| folio.is_dirty() && wanted(folio),
+            |folio| self.mapping.holds(folio),
+        );
         let runs = dirty
             .chunk_by(|a, b| a.indices().end == b.index() && a.is_poisoned() == b.is_poisoned());
         let results = runs.map(|run| self.write_run(io, run));

@@ -4,4 +4,4 @@
 #: disk 2048
 #: cpus 2
 
-maplefs-test calls names xattrs space mappings eviction failures races
+maplefs-test calls names xattrs space mappings eviction failures machine races

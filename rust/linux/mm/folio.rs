@@ -8,7 +8,7 @@
 use super::Effort;
 use crate::linux::bindings;
 use core::{
-    mem::ManuallyDrop,
+    mem::{self, ManuallyDrop},
     ops::{Deref, Range},
     ptr::{self, NonNull},
     sync::atomic::{AtomicPtr, AtomicUsize, Ordering},
@@ -225,6 +225,14 @@ impl Folio {
     #[inline]
     pub(crate) fn is_poisoned(&self) -> bool {
         cfg!(CONFIG_MEMORY_FAILURE) && self.before_poison(0..self.size()).end < self.size()
+    }
+
+    /// Keeps a large folio for ever if the memory of one of its pages has failed. The page
+    /// allocator would hand that out again, as it holds back only a page that is freed alone.
+    pub(crate) fn retire_if_poisoned(&self) {
+        if self.pages() > 1 && self.is_poisoned() {
+            mem::forget(self.clone());
+        }
     }
 
     /// Adds `pages` to the file data of its node and its cgroup, as the kernel counts tmpfs's.

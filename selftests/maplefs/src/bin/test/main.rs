@@ -7,6 +7,7 @@
 mod calls;
 mod eviction;
 mod failures;
+mod machine;
 mod mappings;
 mod names;
 mod races;
@@ -121,6 +122,7 @@ fn main() -> ExitCode {
         ("mappings", mappings::TESTS),
         ("eviction", eviction::TESTS),
         ("failures", failures::TESTS),
+        ("machine", machine::TESTS),
         ("races", races::TESTS),
         ("large", eviction::large::TESTS),
         ("injection", failures::injection::TESTS),

@@ -34,7 +34,13 @@ type Rival<'a> = &'a (dyn Fn(&mut Rng) + Sync);
 /// Repeats `main` while a thread repeats each of `rivals`, and one more evicts, if `kind` can.
 ///
 /// Afterwards, emptying the file must give back all that it took.
-fn race(kind: Kind, mount: &Mount, file: &File, rivals: &[Rival], mut main: impl FnMut(&mut Rng)) {
+pub(crate) fn race(
+    kind: Kind,
+    mount: &Mount,
+    file: &File,
+    rivals: &[Rival],
+    mut main: impl FnMut(&mut Rng),
+) {
     struct Stop<'a>(&'a AtomicBool);
     impl Drop for Stop<'_> {
         fn drop(&mut self) {
