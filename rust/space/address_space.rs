@@ -132,7 +132,8 @@ impl<A: Attributes, E: Env, P> AddressSpace<A, E, P> {
         self.books.layout.max_regions = max_regions;
     }
 
-    /// Makes searches use the guard gaps that mapped regions have now. It reads every region.
+    /// Makes searches use the guard gaps that mapped regions have now, for attributes that set
+    /// [`CACHE_GUARDS`](Attributes::CACHE_GUARDS). It reads every region.
     pub fn guards_changed(&mut self) {
         if let Ok((mut writer, books)) = self.open() {
             (writer.view().iter(..)).for_each(|entry| books.admit(&entry.value.attributes));

@@ -65,6 +65,7 @@ impl Policy for Flat {
 /// As [`Flat`], but a search takes only a hole that would do however it were aligned, as in Linux.
 ///
 /// So it is logarithmic for every length, alignment and guard, but may pass over a hole that fits.
+/// Among lasting guard gaps that also takes [`CACHE_GUARDS`](super::Attributes::CACHE_GUARDS).
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Padding;
 

@@ -13,6 +13,14 @@ use core::ops::Range;
 ///
 /// Attributes are dropped a grace period after their last region, in the kernel in a softirq.
 pub trait Attributes: Clone + PartialEq + Send + Sync + 'static {
+    /// Whether the tree may keep the guard gaps in its nodes, which makes a search among them
+    /// logarithmic. Otherwise it asks for them at each hole that would fit without them.
+    ///
+    /// Set it if they never change while their region is mapped, or call
+    /// [`guards_changed`](super::AddressSpace::guards_changed) when they do. Until then a search may
+    /// pass over room that the change made.
+    const CACHE_GUARDS: bool = false;
+
     /// Returns the attributes of the part that starts `bytes` into a region with these.
     fn advance(&self, bytes: u64) -> Self {
         let _ = bytes;
@@ -32,17 +40,11 @@ pub trait Attributes: Clone + PartialEq + Send + Sync + 'static {
     }
 
     /// Returns how many bytes below the region a search, a hint and the heap leave free.
-    ///
-    /// The tree keeps the answer in its nodes, so if it changes while the region is mapped, call
-    /// [`guards_changed`](super::AddressSpace::guards_changed). Until then a search may pass over
-    /// room that the change made.
     fn guard_below(&self) -> u64 {
         0
     }
 
     /// Returns how many bytes above the region a search and a hint leave free.
-    ///
-    /// The tree keeps this answer too.
     fn guard_above(&self) -> u64 {
         0
     }
@@ -65,6 +67,8 @@ impl<A: Attributes> Record<A> {
 }
 
 impl<A: Attributes> Margins for Record<A> {
+    const ARE_CACHED: bool = A::CACHE_GUARDS;
+
     #[inline]
     fn margins(&self) -> (u64, u64) {
         (self.attributes.guard_below(), self.attributes.guard_above())

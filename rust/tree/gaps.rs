@@ -214,9 +214,9 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     ) -> Result<u64, Error> {
         // SAFETY: This is the only writer, and lends no value until the search is over.
         let meter = unsafe { meter::<T>(self.keeps_gaps()) };
-        let mut request = GapRequest::new(meter.spacing, size, window, align)?;
+        let mut request = GapRequest::new(meter.spacing.for_search(), size, window, align)?;
         if let Some(clearance) = clearance.filter(|_| T::HAS_GAP_MARGINS) {
-            request = request.guarded(clearance.guard, clearance.widest);
+            request = request.guarded(clearance.guard, clearance.widest, T::CACHES_GAP_MARGINS);
         }
         if !meter.keeps_gaps {
             self.keep_gaps();

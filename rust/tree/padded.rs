@@ -6,7 +6,10 @@ use super::{Env, RcuArc, RcuRef, RcuValue, Share, Value};
 
 /// The contents of a [`Padded`].
 pub(crate) trait Margins {
-    /// Returns how many free indices below and above its entry no search may offer. They never change.
+    /// Whether the tree may keep the margins in its summaries.
+    const ARE_CACHED: bool;
+
+    /// Returns how many free indices below and above its entry no search may offer.
     fn margins(&self) -> (u64, u64);
 }
 
@@ -19,6 +22,7 @@ unsafe impl<T: Margins + Send + Sync + 'static, E: Env> Value for Padded<T, E> {
     type Mut<'a> = <RcuArc<T, E> as Value>::Mut<'a>;
 
     const HAS_GAP_MARGINS: bool = true;
+    const CACHES_GAP_MARGINS: bool = T::ARE_CACHED;
 
     #[inline(always)]
     fn into_word(self) -> u64 {

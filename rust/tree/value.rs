@@ -55,6 +55,10 @@ pub unsafe trait Value: Sized {
     #[doc(hidden)]
     const HAS_GAP_MARGINS: bool = false;
 
+    /// Whether the summaries may keep those margins. If not, a search asks for them at each hole.
+    #[doc(hidden)]
+    const CACHES_GAP_MARGINS: bool = false;
+
     /// Returns how many free indices below and above its entry no gap search may offer.
     ///
     /// # Safety
@@ -150,20 +154,27 @@ pub(super) unsafe fn offer<T: Value, R>(
     })
 }
 
-/// The spacing of a tree of `T`.
+/// The spacing of a tree of `T`, as its summaries see it or as a `SEARCH` does.
 ///
 /// # Invariants
 ///
 /// It is asked only about entries whose words may be borrowed as `T`.
-pub(super) struct Spaced<T>(PhantomData<fn(T)>);
+pub(super) struct Spaced<T, const SEARCH: bool = false>(PhantomData<fn(T)>);
 
-impl<T> Clone for Spaced<T> {
+impl<T> Spaced<T> {
+    #[inline(always)]
+    pub(super) fn for_search(self) -> Spaced<T, true> {
+        Spaced(PhantomData)
+    }
+}
+
+impl<T, const SEARCH: bool> Clone for Spaced<T, SEARCH> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Spaced<T> {}
+impl<T, const SEARCH: bool> Copy for Spaced<T, SEARCH> {}
 
 /// Returns the meter of a tree of `T`.
 ///
@@ -181,14 +192,17 @@ pub(super) unsafe fn meter<T>(keeps_gaps: bool) -> Meter<Spaced<T>> {
     }
 }
 
-impl<T: Value> Spacing for Spaced<T> {
+impl<T: Value, const SEARCH: bool> Spacing for Spaced<T, SEARCH> {
     const ALIGNS: bool = true;
-    const PADDED: bool = T::HAS_GAP_MARGINS;
+    const PADDED: bool = T::HAS_GAP_MARGINS && (SEARCH || T::CACHES_GAP_MARGINS);
 
     #[inline(always)]
     fn margins(self, entry: &RawEntry) -> (u64, u64) {
-        // SAFETY: By the invariants.
-        unsafe { T::gap_margins(entry.value) }
+        match Self::PADDED {
+            // SAFETY: By the invariants.
+            true => unsafe { T::gap_margins(entry.value) },
+            false => (0, 0),
+        }
     }
 }
 

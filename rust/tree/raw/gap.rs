@@ -114,14 +114,18 @@ impl<S: Spacing> GapRequest<S> {
         })
     }
 
-    /// Keeps `guard` away from both neighbours, in a tree with margins of at most `widest`.
+    /// Keeps `guard` away from both neighbours, in a tree with margins of at most `widest`, which its
+    /// summaries may have `cached`.
     #[inline(always)]
-    pub(crate) fn guarded(mut self, guard: u64, (below, above): (u64, u64)) -> Self {
+    pub(crate) fn guarded(mut self, guard: u64, widest: (u64, u64), cached: bool) -> Self {
         debug_assert!(S::PADDED);
-        let size = self.size;
+        let (size, (below, above)) = (self.size, widest);
         let with = |a: u64, b: u64| Summary::of_size(size.saturating_add(a).saturating_add(b));
         self.guard = guard;
-        self.filter.size = with(guard, guard);
+        // Otherwise no summary tells of a hole whose margin overhangs, and the search must come to it.
+        if cached || widest == (0, 0) {
+            self.filter.size = with(guard, guard);
+        }
         self.filter.padded_size = with(guard.saturating_sub(below), guard.saturating_sub(above));
         self
     }

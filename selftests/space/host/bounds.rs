@@ -11,7 +11,7 @@ use maple_selftests::costs::{assert_bounded, runs, Worst};
 use maple_selftests::model::{Rng, Source};
 use maple_selftests::probe::{audited, counted, failing, Fail, Probe};
 use maple_selftests::{run::seeds, watched::Watched};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::cell::Cell;
 
 type Space<P = maple_rs::space::Flat> = AddressSpace<Mapping, Probe<15, Watched>, P>;
 
@@ -79,32 +79,101 @@ fn a_search_passes_over_a_guard_gap_that_reaches_beyond_a_neighbour() {
     }
 }
 
-#[test]
-fn a_guard_gap_may_change_while_its_region_is_mapped() {
-    static GUARD: AtomicU64 = AtomicU64::new(4 * PAGE);
-    #[derive(Clone, PartialEq)]
-    struct Tunable;
-    impl Attributes for Tunable {
-        fn guard_below(&self) -> u64 {
-            GUARD.load(Relaxed)
-        }
-    }
+/// Has a guard gap that changes, as a stack's does with `stack_guard_gap`.
+#[derive(Clone, PartialEq)]
+struct Tunable<const CACHED: bool>;
 
-    let mut space = AddressSpace::<Tunable, Probe>::new(LAYOUT, ()).unwrap();
+thread_local!(static GUARD: Cell<u64> = const { Cell::new(4) });
+
+impl<const CACHED: bool> Attributes for Tunable<CACHED> {
+    const CACHE_GUARDS: bool = CACHED;
+
+    fn guard_below(&self) -> u64 {
+        GUARD.get() * PAGE
+    }
+}
+
+/// Leaves holes of four pages, and checks where two more go as the guard gap changes.
+fn tune<const CACHED: bool>(steps: &[(u64, bool, u64)]) {
+    let mut space = AddressSpace::<Tunable<CACHED>, Probe>::new(LAYOUT, ()).unwrap();
     for page in (0..1000).map(|i| 8 * i + 1) {
         space.map(fixed(page..page + 4), &Tunable, ()).unwrap();
     }
     let request = Request::new(2 * PAGE).searching(Direction::BottomUp);
-    for (guard, start) in [(4, 7997), (2, 5), (3, 7997)] {
-        GUARD.store(guard * PAGE, Relaxed);
-        space.guards_changed();
-        assert_eq!(space.find_room(request, &Tunable), Ok(start * PAGE));
+    for &(guard, tell, start) in steps {
+        GUARD.set(guard);
+        if tell {
+            space.guards_changed();
+        }
+        let found = space.find_room_within(request, 4000 * PAGE..LAYOUT.end, &Tunable);
+        assert_eq!(found, Ok(start * PAGE));
     }
-    // A wider guard gap is kept free even before the space is told.
-    GUARD.store(0, Relaxed);
-    space.guards_changed();
-    GUARD.store(4 * PAGE, Relaxed);
-    assert_eq!(space.find_room(request, &Tunable), Ok(7997 * PAGE));
+}
+
+#[test]
+fn a_guard_gap_may_change_while_its_region_is_mapped() {
+    tune::<false>(&[(4, false, 7997), (2, false, 4005), (3, false, 7997)]);
+}
+
+#[test]
+fn a_cached_guard_gap_shrinks_once_the_space_is_told_and_grows_at_once() {
+    tune::<true>(&[(4, false, 7997), (2, true, 4005), (4, false, 7997)]);
+}
+
+/// A [`Mapping`] as the default of [`Attributes::CACHE_GUARDS`] has it.
+#[derive(Clone, PartialEq)]
+struct Uncached(Mapping);
+
+impl Attributes for Uncached {
+    fn guard_below(&self) -> u64 {
+        self.0.guard_below()
+    }
+
+    fn guard_above(&self) -> u64 {
+        self.0.guard_above()
+    }
+
+    fn merges_with(&self, len: u64, next: &Self) -> bool {
+        self.0.merges_with(len, &next.0)
+    }
+}
+
+#[test]
+fn searches_find_the_same_whether_guard_gaps_are_cached_or_not() {
+    seeds(20, |rng| {
+        let layout = Layout::new(PAGE, PAGE, 400 * PAGE);
+        let mut cached = AddressSpace::<Mapping, crate::Deep>::new(layout, ()).unwrap();
+        let mut live = AddressSpace::<Uncached, crate::Deep>::new(layout, ()).unwrap();
+        for _ in 0..1000 {
+            let (at, len) = ((1 + rng.below(390)) * PAGE, (1 + rng.below(3)) * PAGE);
+            let request =
+                Request::new(len).searching(rng.pick([Direction::BottomUp, Direction::TopDown]));
+            let request = rng.pick([
+                request,
+                request.guarded(PAGE),
+                request.at(Target::Fixed(at)),
+            ]);
+            let mapping = rng.pick([DEVICE, STACK, RISING]);
+            let expected = cached.map(request, &mapping, ()).map(|it| it.start);
+            let found = audited(|| live.map(request, &Uncached(mapping), ()));
+            assert_eq!(found.map(|it| it.start), expected, "{request:x?}");
+            let at = (1 + rng.below(390)) * PAGE;
+            cached.unmap(at, 2 * len, ()).unwrap();
+            live.unmap(at, 2 * len, ()).unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_guarded_request_needs_no_cache_where_no_region_has_a_guard_gap() {
+    assert_bounded(|entries, worst| {
+        let mut space = AddressSpace::<Uncached, Probe<15, Watched>>::new(LAYOUT, ()).unwrap();
+        for _ in 0..entries / 10 {
+            let request = Request::new(PAGE).guarded(2 * PAGE);
+            let mapped = worst.call("map", || space.map(request, &Uncached(DEVICE), ()));
+            mapped.unwrap();
+        }
+    });
 }
 
 /// Each hole is large, and has one aligned page: an exact search for three has to try them all.

@@ -56,6 +56,8 @@ impl Mapping {
 }
 
 impl Attributes for Mapping {
+    const CACHE_GUARDS: bool = true;
+
     fn advance(&self, bytes: u64) -> Self {
         let pages = if self.kind == Kind::File {
             bytes / PAGE
