@@ -10,9 +10,10 @@ use super::{errno, lockdep, Pointer, NULL};
 use crate::linux::Kernel;
 use crate::tree::raw::{Access, Bare, Editor, Loader, Marks, Pool, Reclaim, Unrooted, Walker};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use kernel::alloc::{flags::GFP_NOWAIT, Flags};
 use kernel::bindings::{self, gfp_t};
 use kernel::error::{code::*, Error, Result};
-use kernel::{alloc::flags::GFP_NOWAIT, ffi::c_int, sync::rcu, types::ScopeGuard};
+use kernel::{ffi::c_int, sync::rcu, types::ScopeGuard};
 
 /// Returns `xa_mk_internal()`.
 const fn internal(value: u64) -> Pointer {
@@ -268,16 +269,30 @@ extern "C" fn __mt_dup(mt: &MapleTree, new: &MapleTree, gfp: gfp_t) -> c_int {
         return EINVAL.to_errno();
     }
     lockdep::reader(mt);
-    let mut loader = Loader::new(Kernel::flags(gfp), mt.meter());
-    let copied = loader.copy::<(), Error>(&mt.root, |entry| Ok(entry.value), drop);
-    let copy = loader.finish();
-    match copied {
+    let flags = Kernel::flags(gfp);
+    let copied = match mt.root.mirror(flags, |word| word) {
+        Some(copied) => copied.map_err(Error::from),
+        None => compact_copy(mt, flags),
+    };
+    errno(copied.map(|copy| {
         // SAFETY: C holds the lock of the new tree, which has no nodes to free, and the same flags.
-        Ok(()) => unsafe { replace(new, (copy, mt.root.lone_marks(mt.lone())), Reclaim::Now) },
-        Err(_) => copy.discard(),
+        unsafe { replace(new, (copy, mt.root.lone_marks(mt.lone())), Reclaim::Now) };
+        new.note_height();
+    }))
+}
+
+#[cold]
+#[inline(never)]
+fn compact_copy(mt: &MapleTree, flags: Flags) -> Result<Unrooted<Kernel>> {
+    let mut loader = Loader::new(flags, mt.meter());
+    let copied = loader.copy::<(), _>(&mt.root, |entry| Ok(entry.value), drop);
+    match (copied, loader.finish()) {
+        (Ok(()), copy) => Ok(copy),
+        (Err(error), part) => {
+            part.discard();
+            Err(error)
+        }
     }
-    new.note_height();
-    errno(copied)
 }
 
 #[export_name = symbol!(mtree_dup)]

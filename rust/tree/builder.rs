@@ -112,10 +112,16 @@ impl<T: Value, E: Env> Writer<'_, T, E> {
     where
         T: Share,
     {
-        self.copy(flags, |entry| {
-            // SAFETY: The only writer is borrowed exclusively; `RcuValue` covers lock-free readers.
-            Ok(T::share(unsafe { T::borrow_mut(entry.value) }))
-        })
+        // SAFETY: The only writer is borrowed exclusively; `RcuValue` covers lock-free readers.
+        let share = |word| T::share(unsafe { T::borrow_mut(word) });
+        // Only a builder drops what it has made if `share` panics.
+        let may_unwind = cfg!(panic = "unwind") && core::mem::needs_drop::<T>();
+        let mirror = || (self.tree.root).mirror(self.permitted(flags), |it| share(it).into_word());
+        match (!may_unwind).then(mirror).flatten() {
+            // SAFETY: The copy owns the words that were made for it, and has this tree's summaries.
+            Some(copy) => Ok(unsafe { Tree::from_top(copy?, self.keeps_gaps()) }),
+            None => self.copy(flags, |entry| Ok(share(entry.value))),
+        }
     }
 
     /// Returns a private tree with the same ranges, and the values that `convert` makes for them.

@@ -9,9 +9,10 @@ use super::leaf::{Cut, Leaf, Selection};
 use super::mark::{Mark, Marks};
 use super::meter::Spacing;
 use super::node::Licence;
+use super::plan::Task;
 use super::pool::Shortage;
 use super::root::{Bare, Unrooted};
-use super::splice::{count_first, Fill, Task};
+use super::splice::{count_first, Fill};
 use super::validate::validate;
 use super::walk::{Path, Place, Sought, Trail, Walker};
 use super::{Edit, RawEntry};
@@ -379,7 +380,7 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
     unsafe fn swapped(&mut self, old: RawEntry, values: &mut impl Values) -> bool {
         let is_watched = |place: Place<'a, E>| place.at.leaf().duties().watched;
         if S::PADDED && self.0.walker.place.is_some_and(is_watched) {
-            (self.0.meter.keeping()).follow::<E, true>(self.0.root, self.0.walker);
+            (self.0.meter.keeping()).follow::<E, true>(self.0.root, self.0.walker, None);
         }
         // SAFETY: The caller says so.
         unsafe { values.removed(old) };
@@ -426,8 +427,8 @@ impl<'a, 'b, E: Env, T: Trail<'a, E>, S: Spacing> Editor<'a, 'b, E, T, S> {
             match edit.value.word() {
                 // No hole has changed.
                 Some(_) if cut.is_solid() && !S::PADDED => {}
-                Some(_) => meter.follow::<E, true>(root, walker),
-                None if is_clear => meter.follow::<E, false>(root, walker),
+                Some(_) => meter.follow::<E, true>(root, walker, cut.solid_until(edit.first)),
+                None if is_clear => meter.follow::<E, false>(root, walker, None),
                 None => meter.follow_any(root, walker, true),
             }
         }

@@ -60,7 +60,7 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
     ) -> Result<(), Misfit> {
         let max = self.draft.end(first);
         let full = core::mem::replace(&mut self.draft, LeafDraft::new(next, shape));
-        let child = Self::finish(full, (self.min, max), (self.previous, known), self.meter);
+        let child = seal_leaf(full, (self.min, max), (self.previous, known), self.meter);
         if let (None, Link::Leaf(leaf)) = (known, child.link()) {
             self.previous = self.meter.end(leaf);
         }
@@ -71,28 +71,29 @@ impl<'a, E: Env, S: Spacing> Leaves<'a, E, S> {
     /// Ends the level at `max`.
     #[inline(always)]
     pub(super) fn seal(self, max: u64) -> Child<'a, E> {
-        Self::finish(
+        seal_leaf(
             self.draft,
             (self.min, max),
             (self.previous, None),
             self.meter,
         )
     }
+}
 
-    #[inline(always)]
-    fn finish(
-        draft: LeafDraft<'a, E>,
-        bounds: (u64, u64),
-        (previous, known): (Option<Side>, Option<Summary>),
-        meter: Meter<S>,
-    ) -> Child<'a, E> {
-        let (summary, duties) = match known {
-            Some(_) => meter.leaf_with(draft.entries(), bounds, || known),
-            None => meter.leaf(draft.entries(), bounds, || previous),
-        };
-        let (leaf, marks) = draft.seal(duties);
-        Child::leaf(leaf, bounds.1, summary.marked(marks))
-    }
+/// Ends a leaf that comes after the entry `previous`, or whose holes are `known`.
+#[inline(always)]
+pub(super) fn seal_leaf<'a, E: Env, S: Spacing>(
+    draft: LeafDraft<'a, E>,
+    bounds: (u64, u64),
+    (previous, known): (Option<Side>, Option<Summary>),
+    meter: Meter<S>,
+) -> Child<'a, E> {
+    let (summary, duties) = match known {
+        Some(_) => meter.leaf_with(draft.entries(), bounds, || known),
+        None => meter.leaf(draft.entries(), bounds, || previous),
+    };
+    let (leaf, marks) = draft.seal(duties);
+    Child::leaf(leaf, bounds.1, summary.marked(marks))
 }
 
 /// The leaves of a splice, which follow its plan and take their nodes from its pool.

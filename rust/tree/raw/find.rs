@@ -285,6 +285,20 @@ pub(super) fn end_before<'a, E: Env, S: Spacing>(
     Some(spacing.end_of(&neighbour::<E, true>(root, ancestors, edge.bounds())?))
 }
 
+/// As [`end_before`], if no entry before `leaf` has changed since it was measured.
+#[inline(always)]
+pub(super) fn known_end_before<'a, E: Env, S: Spacing>(
+    root: &'a Root<E>,
+    ancestors: &[Inner<'a, E>],
+    (edge, leaf): (Edge<'a, E>, Leaf<'a, E>),
+    spacing: S,
+) -> Option<Side> {
+    match !S::PADDED && leaf.duties().abuts {
+        true => Some(Side::plain(edge.bounds().0.wrapping_sub(1))),
+        false => end_before(root, ancestors, edge, spacing),
+    }
+}
+
 /// Returns the nearest entry from `index` on, in one direction.
 #[inline(never)]
 fn scout<'a, E: Env, const BACK: bool>(

@@ -4,6 +4,7 @@
 
 use super::content::Values;
 use super::inner::{Children, Inner, Link};
+use super::leaf::Leaf;
 use super::root::{Root, Top, Unrooted};
 use super::visit::Visit;
 use crate::tree::{Deferred, Env, Node};
@@ -77,44 +78,70 @@ pub(super) unsafe fn retire<'a, E: Env, V: Values>(
         replaced,
         #[inline(always)]
         |visit: Visit<'a, E>| {
-            let node = match visit {
+            match visit {
                 Visit::Enter(inner, _) => {
                     inner.kill();
                     let inside = |(min, max)| low <= min && max <= high;
                     is_family = reclaim != Reclaim::Now && inside(inner.bounds());
-                    return;
                 }
                 Visit::Leaf(leaf, _) => {
-                    leaf.kill();
-                    if let (true, Some((first, last))) = (V::OWNED, removed) {
-                        for entry in leaf.entries() {
-                            if first <= entry.first && entry.last <= last {
-                                // SAFETY: The caller says that it has left, and it is met once.
-                                unsafe { values.removed(entry) };
-                            }
-                        }
-                    }
-                    if is_family {
-                        return;
-                    }
-                    leaf.node()
+                    let reclaim = (!is_family).then_some(reclaim);
+                    // SAFETY: The caller vouches for the leaf and its entries, and it is met once.
+                    unsafe { retire_leaf(leaf, removed, reclaim, values) }
                 }
                 Visit::Leave(inner, _) if core::mem::take(&mut is_family) => {
                     let head = Node::deferred(inner.node());
                     // SAFETY: Its children are all leaves that were just killed. Only readers that
                     // have begun can reach it or them, and those disregard the head of a dead node.
-                    return unsafe { E::defer(NonNull::new_unchecked(head), free_family::<E>) };
+                    unsafe { E::defer(NonNull::new_unchecked(head), free_family::<E>) }
                 }
-                Visit::Leave(inner, _) => inner.node(),
-            };
-            match reclaim {
                 // SAFETY: The visit is done with the node, and the caller says that all else is.
-                Reclaim::Now => unsafe { E::free_node(node) },
-                // SAFETY: As above, except for readers that have begun.
-                Reclaim::AfterGracePeriod => unsafe { E::retire_node(node) },
+                Visit::Leave(inner, _) => unsafe { release(inner.node(), reclaim) },
             }
         },
     );
+}
+
+/// Kills a leaf, and gives its entries inside `removed` to `values`. Without a `reclaim`, freeing it is
+/// left to the caller.
+///
+/// # Safety
+///
+/// As for [`retire`].
+#[inline(always)]
+pub(super) unsafe fn retire_leaf<E: Env, V: Values>(
+    leaf: Leaf<'_, E>,
+    removed: Option<(u64, u64)>,
+    reclaim: Option<Reclaim>,
+    values: &mut V,
+) {
+    leaf.kill();
+    if let (true, Some((first, last))) = (V::OWNED, removed) {
+        for entry in leaf.entries() {
+            if first <= entry.first && entry.last <= last {
+                // SAFETY: The caller says that it has left.
+                unsafe { values.removed(entry) };
+            }
+        }
+    }
+    if let Some(reclaim) = reclaim {
+        // SAFETY: The leaf is dead, and the caller vouches for the rest.
+        unsafe { release(leaf.node(), reclaim) }
+    }
+}
+
+/// # Safety
+///
+/// The node is dead and unlinked. Nothing uses it afterwards, except for readers that have begun if
+/// `reclaim` waits for them.
+#[inline(always)]
+pub(super) unsafe fn release<E: Env>(node: NonNull<Node<E>>, reclaim: Reclaim) {
+    match reclaim {
+        // SAFETY: The caller says that nothing uses it.
+        Reclaim::Now => unsafe { E::free_node(node) },
+        // SAFETY: As above, except for readers that have begun.
+        Reclaim::AfterGracePeriod => unsafe { E::retire_node(node) },
+    }
 }
 
 /// Frees an inner node and its leaves, which costs a large removal less than retiring each.

@@ -12,7 +12,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::find::{end_before, neighbour};
+use super::find::{known_end_before, neighbour};
 use super::inner::Edge;
 use super::leaf::Snapshot;
 use super::meter::{Side, Spacing};
@@ -279,6 +279,12 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
     ) -> Verdict {
         let ((min, max), at) = (place.bounds(), &mut place.at);
         let is_top = BACK && want.max <= max;
+        if !BACK && !S::PADDED && at.leaf().duties().abuts {
+            let is_small = |first| first < want.max && !want.has_room(min.wrapping_sub(1), first);
+            if at.start(0).is_some_and(is_small) {
+                at.advance::<false>();
+            }
+        }
         loop {
             let hole = at.find_hole::<BACK>(
                 #[inline(always)]
@@ -301,7 +307,9 @@ impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
                 };
                 let below = match (at.previous_end(), edge) {
                     (Some(last), _) => Some(want.below(at, last)),
-                    (None, Some(edge)) => end_before(root, &self.trail, edge, want.spacing),
+                    (None, Some(edge)) => {
+                        known_end_before(root, &self.trail, (edge, at.leaf()), want.spacing)
+                    }
                     (None, None) => None,
                 };
                 (below, above)

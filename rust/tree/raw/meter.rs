@@ -103,12 +103,18 @@ impl<S: Spacing> Meter<S> {
         bounds: (u64, u64),
         previous: impl FnOnce() -> Option<Side>,
     ) -> (Summary, Duties) {
-        self.leaf_with(
+        let mut abuts = false;
+        let (summary, duties) = self.leaf_with(
             entries,
             bounds,
             #[inline(always)]
-            || Some(measure(self.spacing, previous()?, entries)),
-        )
+            || {
+                let previous = previous()?;
+                abuts = previous.near.wrapping_add(1) == bounds.0;
+                Some(measure(self.spacing, previous, entries))
+            },
+        );
+        (summary, Duties { abuts, ..duties })
     }
 
     /// As [`Meter::leaf`], with `holes` to measure the leaf if that is due and an entry precedes it.
@@ -129,7 +135,12 @@ impl<S: Spacing> Meter<S> {
         }
         // The last entry of the first leaf bounds a hole of a later one, so that is watched too.
         let watched = self.keeps_gaps && max != u64::MAX;
-        (summary, Duties { hidden, watched })
+        let duties = Duties {
+            hidden,
+            watched,
+            abuts: false,
+        };
+        (summary, duties)
     }
 
     /// As [`Meter::leaf`], and gives the leaf its duties.
@@ -168,8 +179,9 @@ impl<S: Spacing> Meter<S> {
 pub(super) struct Holes {
     /// The largest distance between the indices on both sides of a hole.
     widest: u64,
-    /// The best alignment and the largest aligned block, each as the highest bit.
+    /// The best alignment, as the highest bit.
     aligns: u64,
+    /// The largest aligned block, as the highest bit of this or of half of `widest`.
     blocks: u64,
 }
 
@@ -195,28 +207,27 @@ impl Holes {
             && (!S::ALIGNS || known.exceeds_alignment(Self::between::<S>(before, after)))
     }
 
-    /// Adds the indices between `before` and `after`, and says whether there are any.
+    /// Adds the indices between `before` and `after`, and says whether there are any. It has no branch,
+    /// since nothing predicts which entries have a hole between them.
     #[inline(always)]
     fn add<S: Spacing>(&mut self, before: u64, after: u64) -> bool {
-        let last = after.wrapping_sub(1);
-        if !S::ALIGNS {
-            self.widest = self.widest.max(after.wrapping_sub(before));
-        } else if let Some(log) = (before ^ last).checked_ilog2() {
-            // The best aligned index is the one at which the highest bit that changes does so. The
-            // largest aligned block begins or ends there.
-            let low = 1u64.wrapping_shl(log).wrapping_sub(1);
-            self.widest = self.widest.max(after.wrapping_sub(before));
-            self.aligns |= before ^ last;
-            self.blocks |= (last & low).wrapping_add(1) | (!before & low);
+        let distance = after.wrapping_sub(before);
+        self.widest = self.widest.max(distance);
+        if S::ALIGNS {
+            // The best aligned index is the one at which the highest bit that changes does so.
+            self.aligns |= before ^ after.wrapping_sub(1);
+            // An aligned block fits if adding the distance passes two multiples of its size. That takes
+            // a higher bit of the distance, or its own bit and a carry into it, which then cancel.
+            self.blocks |= distance & !(before ^ after);
         }
-        before != last
+        distance != 1
     }
 
     #[inline(always)]
     fn summary<S: Spacing>(&self) -> Summary {
         let summary = Summary::of_size(self.widest.wrapping_sub(1)).occupied();
         match S::ALIGNS {
-            true => summary.aligned(self.aligns, self.blocks),
+            true => summary.aligned(self.aligns, self.blocks | (self.widest >> 1)),
             false => summary,
         }
     }

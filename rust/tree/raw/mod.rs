@@ -6,7 +6,8 @@
 //!
 //! 1. A node covers one range for its whole life, and no entry crosses the edge of a leaf.
 //! 2. A leaf is edited by filling free slots and publishing a new order, with one store.
-//! 3. Any other change builds its nodes aside and publishes them, with one store.
+//! 3. Any other change builds its nodes aside and publishes them, with one store. Only a tree
+//!    without readers has its inner nodes edited in place.
 //! 4. A summary shows a child as empty, or as without a mark, only while it is.
 //! 5. A node that was replaced is marked dead, and every node outlives its readers.
 //!
@@ -20,8 +21,8 @@
 //! | words | `cpu`, `stack`, `shares`, `mark`, `summary`, `content`, `node` |
 //! | nodes | `pool`, `leaf`, `inner`, `meter`, `root` |
 //! | reading | `walk`, `find`, `marked`, `scan`, `gap`, `visit`, `validate` |
-//! | building | `fill`, `load`, `plan`, `upkeep`, `free` |
-//! | writing | `access`, `splice`, `merge`, `editor` |
+//! | building | `fill`, `load`, `mirror`, `plan`, `upkeep`, `free` |
+//! | writing | `access`, `siblings`, `splice`, `merge`, `editor` |
 
 mod access;
 mod content;
@@ -38,12 +39,14 @@ mod mark;
 mod marked;
 mod merge;
 mod meter;
+mod mirror;
 mod node;
 mod plan;
 mod pool;
 mod root;
 mod scan;
 mod shares;
+mod siblings;
 mod splice;
 mod stack;
 mod summary;

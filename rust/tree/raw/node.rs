@@ -97,7 +97,7 @@ impl<E: Env> Blank<E> {
 /// # Invariants
 ///
 /// The pointer is `TAG` bytes after a node from [`Env::alloc_node`], which is not freed while the
-/// pointer is used. Freeing is `unsafe`, and whoever does it answers for that.
+/// pointer is used, other than by [`Tagged::is`]. Freeing is `unsafe`, and whoever does it answers for that.
 #[repr(transparent)]
 pub(super) struct Tagged<'a, E: Env, const TAG: u64>(NonNull<u8>, PhantomData<&'a Node<E>>);
 
@@ -139,6 +139,12 @@ impl<'a, E: Env, const TAG: u64> Tagged<'a, E, TAG> {
     pub(super) fn node(self) -> NonNull<Node<E>> {
         // SAFETY: By the invariants, this is the start of the same allocation.
         unsafe { self.0.sub(TAG as usize).cast() }
+    }
+
+    /// Whether both are of one node, which may have been freed.
+    #[inline(always)]
+    pub(super) fn is(self, other: Self) -> bool {
+        self.0 == other.0
     }
 
     /// Every index is a constant plus a slot or a rank, so no bounds check is left in the code.

@@ -8,12 +8,57 @@
 
 #![forbid(unsafe_code)]
 
-use super::inner::{Children, Edge, Inner, Link};
-use super::leaf::{Choice, Cuts, Entries, Leaf};
+use super::inner::{Children, Edge, Inner, Link, Misfit};
+use super::leaf::{Choice, Cut, Cuts, Entries, Leaf};
 use super::pool::Shortage;
 use super::shares::Shares;
 use super::stack::Stack;
-use crate::tree::Env;
+use super::walk::Place;
+use crate::tree::{Entry, Env};
+
+/// What a splice is to do, from where the walker stands.
+#[derive(Clone, Copy)]
+pub(super) enum Task<C> {
+    Write(Entry<C>),
+    /// Builds the leaves up to the one at `last` anew, all but that one being empty. If they are sparse
+    /// together, they take in a neighbour.
+    Merge {
+        last: u64,
+    },
+}
+
+impl<C> Task<C> {
+    #[inline(always)]
+    pub(super) fn edit(self) -> Option<Entry<C>> {
+        match self {
+            Self::Write(edit) => Some(edit),
+            Self::Merge { .. } => None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn last(self) -> u64 {
+        match self {
+            Self::Write(Entry { last, .. }) | Self::Merge { last } => last,
+        }
+    }
+}
+
+/// Returns where an edit cuts into a leaf at one of its ends. Without one, every entry stays.
+#[inline(always)]
+pub(super) fn cut<'a, E: Env, C>(place: &Place<'a, E>, edit: Option<Entry<C>>) -> Cut<'a, E> {
+    match edit {
+        Some(edit) => place.at.cut(edit.first, edit.last),
+        None => place.at.before_all(),
+    }
+}
+
+/// Refuses a write whose plan was wrong. What it had built leaks, and the tree is as it was.
+#[cold]
+pub(super) fn refuse(_: Misfit) -> Shortage {
+    debug_assert!(false, "a splice builds what it planned");
+    Shortage::Hopeless
+}
 
 /// Items of an old node that a splice keeps: entries or children.
 pub(super) trait Part<'a, E: Env>: Copy {
@@ -82,7 +127,7 @@ pub(super) struct Run<P> {
 impl<P: Copy> Run<P> {
     /// A level of `len` new items and nothing else.
     #[inline(always)]
-    fn whole(len: u32) -> Self {
+    pub(super) fn whole(len: u32) -> Self {
         Self {
             ahead: [None; 2],
             behind: [None; 2],
@@ -167,6 +212,35 @@ impl<P: Copy> Run<P> {
     }
 }
 
+impl<'a, E: Env> Run<Entries<'a, E>> {
+    /// As [`Run::settle`], for leaves.
+    #[inline(always)]
+    pub(super) fn settle_leaves(
+        &mut self,
+        parents: Option<[Inner<'a, E>; 2]>,
+        may: bool,
+    ) -> Option<[Edge<'a, E>; 2]> {
+        let overflows = self.len > Leaf::<E>::CAPACITY;
+        let ends = self.settle(parents, may);
+        // Growth tends to go on where it was, so a leaf that the edit is not in is left full. A
+        // neighbour keeps a slot, or writes to it and to this leaf would push entries to and fro.
+        if overflows && self.shares.nodes() == 2 {
+            let most = Leaf::<E>::CAPACITY - u32::from(self.has_neighbour());
+            if (most..self.len).contains(&self.kept[0]) {
+                self.shares = self.shares.starting_with(most);
+            } else if (most..self.len).contains(&self.kept[1]) {
+                self.shares = self.shares.starting_with(self.len - most);
+            }
+        }
+        ends
+    }
+
+    #[inline(always)]
+    fn has_neighbour(&self) -> bool {
+        self.ahead[0].is_some() || self.behind[1].is_some()
+    }
+}
+
 /// What is remembered of a [`Run`] of children. It is small, since a stack has one for each level.
 pub(super) struct Level<'a, E: Env> {
     /// The first and the last child that are replaced, unless all are.
@@ -242,31 +316,20 @@ impl<'a, E: Env> Plan<'a, E> {
         chosen: Option<Choice>,
     ) -> Result<(), Shortage> {
         let mut parents = left.iter().zip(right).map(|(&a, &b)| [a, b]).rev();
-        let (leaves, full) = (&mut self.leaves, Leaf::<E>::CAPACITY);
-        let overflows = leaves.len > full;
-        let mut ends = leaves.settle(parents.next(), chosen.is_none());
+        let leaves = &mut self.leaves;
+        let overflows = leaves.len > Leaf::<E>::CAPACITY;
+        let mut ends = leaves.settle_leaves(parents.next(), chosen.is_none());
         self.first = ends.map(|[left, _]| left);
         if ends.is_none() && leaves.len == 0 {
             return Ok(());
-        }
-
-        // Growth tends to go on where it was, so a leaf that the edit is not in is left full. A
-        // neighbour keeps a slot, or writes to it and to this leaf would push entries to and fro.
-        let has_neighbour = leaves.ahead[0].is_some() || leaves.behind[1].is_some();
-        if overflows && leaves.shares.nodes() == 2 {
-            let most = full - u32::from(has_neighbour);
-            if (most..leaves.len).contains(&leaves.kept[0]) {
-                leaves.shares = leaves.shares.starting_with(most);
-            } else if (most..leaves.len).contains(&leaves.kept[1]) {
-                leaves.shares = leaves.shares.starting_with(leaves.len - most);
-            }
         }
 
         let (mut nodes, mut sparse) = (leaves.shares.nodes(), leaves.len < Leaf::<E>::MINIMUM);
         if let Some(choice) = chosen {
             (nodes, self.sparse) = (choice.leaves, choice.sparse);
         } else {
-            self.cuts.share(leaves.shares, overflows, !has_neighbour);
+            self.cuts
+                .share(leaves.shares, overflows, !leaves.has_neighbour());
             self.sparse = sparse.then_some(leaves.min);
         }
         self.nodes = nodes;
@@ -303,7 +366,7 @@ impl<'a, E: Env> Plan<'a, E> {
     #[inline(always)]
     pub(super) fn replaced(&self, inner: Inner<'a, E>, level: usize) -> Children<'a, E> {
         // The other nodes of the level may have been freed, so they are only compared.
-        let is_this = |other: Inner<'a, E>| other.node() == inner.node();
+        let is_this = |other: Inner<'a, E>| other.is(inner);
         let (children, level) = (inner.children(), self.above.get(level));
         match level.map(|level| (level.ends, [level.before, level.after])) {
             Some((_, neighbours)) if neighbours.into_iter().flatten().any(is_this) => {

@@ -144,7 +144,6 @@ impl<E: Env> Root<E> {
     }
 
     /// Returns the value of the entry in the root word, if that holds one.
-    #[allow(dead_code, reason = "the C interface is built only in the kernel")]
     #[inline(always)]
     pub(crate) fn lone_value(&self) -> Option<u64> {
         match self.get() {
@@ -156,10 +155,7 @@ impl<E: Env> Root<E> {
     /// Returns the marks of the entry in the root word, if that holds one.
     #[inline]
     pub(crate) fn lone_marks(&self, lone: Lone<'_>) -> Marks {
-        match self.get() {
-            Top::Bare(Bare(Some(_))) => lone.get(),
-            _ => Marks::NONE,
-        }
+        self.lone_value().map_or(Marks::NONE, |_| lone.get())
     }
 
     /// Whether some leaf should have been merged. Writers must be excluded.

@@ -2,7 +2,7 @@
 
 //! Every change of structure, in five steps: plan, reserve, build, publish, retire.
 //!
-//! Only the first two can refuse, and nothing has changed by then.
+//! Only the first two can refuse, and nothing has changed by then. Most are left to `siblings.rs`.
 
 use super::access::Access;
 use super::content::{Content, Values};
@@ -10,36 +10,15 @@ use super::fill::{Filling, Leaves, Levels};
 use super::find::end_before;
 use super::free::retire;
 use super::inner::{Child, Inner, Link, Misfit};
-use super::leaf::{Choice, Cut, Cuts, Leaf, Source};
+use super::leaf::{Choice, Cuts, Leaf, Source};
 use super::mark::Marks;
 use super::meter::{Meter, Side, Spacing};
-use super::plan::Plan;
+use super::plan::{cut, refuse, Plan, Task};
 use super::pool::{Pool, Shortage};
 use super::root::{Bare, Root, Top, Unrooted};
 use super::walk::{Path, Place, Trail, Walker};
-use super::RawEntry;
+use super::{Edit, RawEntry};
 use crate::tree::{Entry, Env};
-
-/// What a splice is to do, from where the walker stands.
-#[derive(Clone, Copy)]
-pub(super) enum Task<C> {
-    Write(Entry<C>),
-    /// Builds the leaves up to the one at `last` anew, all but that one being empty. If they are sparse
-    /// together, they take in a neighbour.
-    Merge {
-        last: u64,
-    },
-}
-
-impl<C> Task<C> {
-    #[inline(always)]
-    fn edit(self) -> Option<Entry<C>> {
-        match self {
-            Self::Write(edit) => Some(edit),
-            Self::Merge { .. } => None,
-        }
-    }
-}
 
 /// The new entries of a splice: an edit's own, between what is left of two that it cuts.
 struct NewEntries<C> {
@@ -126,8 +105,16 @@ pub(super) enum Fill {
 
 impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     /// Returns the nodes that [`Access::splice`] would take.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn count(&self, edit: Entry<impl Content>) -> Shortage {
+        match simple(edit).and_then(|edit| self.count_siblings(edit)) {
+            Some(nodes) => Shortage::Nodes(nodes),
+            None => self.count_levels(edit),
+        }
+    }
+
+    #[inline(never)]
+    fn count_levels(&self, edit: Entry<impl Content>) -> Shortage {
         let (mut plan, mut spare) = (Plan::new(), Path::default());
         let planned = self
             .walker
@@ -151,8 +138,30 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     /// # Safety
     ///
     /// The access is exclusive, and `values` was made for this tree.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) unsafe fn splice(
+        &mut self,
+        task: Task<impl Content>,
+        values: &mut impl Values,
+    ) -> Result<Fill, Shortage> {
+        let simple = match task {
+            Task::Write(edit) => simple(edit).map(Task::Write),
+            Task::Merge { last } => Some(Task::Merge { last }),
+        };
+        // SAFETY: The caller vouches for both.
+        unsafe {
+            match simple.and_then(|task| self.splice_siblings(task, values)) {
+                Some(done) => done.map(|()| Fill::Enough),
+                None => self.splice_levels(task, values),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Access::splice`].
+    #[inline(never)]
+    unsafe fn splice_levels(
         &mut self,
         task: Task<impl Content>,
         values: &mut impl Values,
@@ -210,10 +219,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
         (place, path): (&Place<'a, E>, &[Inner<'a, E>]),
         task: Task<C>,
     ) -> Result<(), Shortage> {
-        let (edit, last) = match task {
-            Task::Write(edit) => (Some(edit), edit.last),
-            Task::Merge { last } => (None, last),
-        };
+        let (edit, last) = (task.edit(), task.last());
         let near = cut(place, edit);
         let (mut far, mut max, mut far_path) = (near, place.max, path);
         let mut far_walker = Walker::<E, Path<'a, E>>::new();
@@ -257,6 +263,14 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     }
 }
 
+/// Returns an edit that is a clear, or a store of one entry.
+#[inline(always)]
+fn simple(edit: Entry<impl Content>) -> Option<Edit> {
+    let word = edit.value.word();
+    debug_assert!(word.is_none() || !edit.value.has_marks());
+    (word.is_some() || edit.value.len() == 0).then(|| edit.map(|_| word))
+}
+
 /// Returns the nodes that [`Access::first_nodes`] would take.
 #[inline(never)]
 pub(super) fn count_first<E: Env>(
@@ -283,15 +297,6 @@ fn plan_first<E: Env, C: Content>(
     let chosen = overflows.then(|| new.choose(plan)).flatten();
     plan.complete(&[], &[], chosen)?;
     Ok(new)
-}
-
-/// Returns where an edit cuts into a leaf at one of its ends. Without one, every entry stays.
-#[inline(always)]
-fn cut<'a, E: Env, C>(place: &Place<'a, E>, edit: Option<Entry<C>>) -> Cut<'a, E> {
-    match edit {
-        Some(edit) => place.at.cut(edit.first, edit.last),
-        None => place.at.before_all(),
-    }
 }
 
 #[inline(always)]
@@ -403,11 +408,4 @@ unsafe fn publish<'a, E: Env, S: Spacing>(
 #[inline(always)]
 fn whole_tree<E: Env>(top: Option<Child<'_, E>>) -> Result<Unrooted<E>, Misfit> {
     top.map_or(Ok(Bare::EMPTY.into()), Unrooted::new)
-}
-
-/// Refuses a write whose plan was wrong. What it had built leaks, and the tree is as it was.
-#[cold]
-fn refuse(_: Misfit) -> Shortage {
-    debug_assert!(false, "a splice builds what it planned");
-    Shortage::Hopeless
 }

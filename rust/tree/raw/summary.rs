@@ -182,15 +182,26 @@ impl Summary {
         Self(all)
     }
 
-    /// Returns the summary after one of its parts has changed from `old` to `new`, unless that part
-    /// may have been the only one to have something. Then only all the parts can tell.
+    /// Returns the summary after one of its parts has changed from `old` to `new`. It reads all the
+    /// `parts` only if that one may have been alone to have something.
     #[inline(always)]
-    pub(super) fn replace(self, old: Self, new: Self, aligns: bool) -> Option<Self> {
+    pub(super) fn replace<Parts: Iterator<Item = Self>>(
+        self,
+        (old, new): (Self, Self),
+        aligns: bool,
+        parts: impl FnOnce() -> Parts,
+    ) -> Self {
         let loses = |field: u64| (old.0 ^ self.0) & field == 0 && new.0 & field < old.0 & field;
-        let loses_holes = loses(SIZE) || (aligns && (loses(BLOCK) || loses(ALIGN)));
-        match loses_holes || old.0 & !new.0 & FLAGS != 0 {
-            true => None,
-            false => Some(self.with(new, aligns)),
+        if old.0 & !new.0 & FLAGS != 0 || (aligns && (loses(BLOCK) || loses(ALIGN))) {
+            Self::join(parts(), aligns)
+        } else if loses(SIZE) {
+            let largest = parts().fold(0, |largest, part| part.0.max(largest));
+            match aligns {
+                true => Self((self.0 & !SIZE) | (largest & SIZE)).with(new, aligns),
+                false => Self(largest | ((self.0 | new.0) & FLAGS)),
+            }
+        } else {
+            self.with(new, aligns)
         }
     }
 }

@@ -9,7 +9,7 @@
 
 #![forbid(unsafe_code)]
 
-use super::find::end_before;
+use super::find::{end_before, known_end_before};
 use super::inner::{Edge, Inner, Link};
 use super::leaf::{Duties, Leaf};
 use super::mark::Marks;
@@ -46,10 +46,7 @@ impl<S: Spacing> Meter<S> {
             };
             let edge = parent.edge(inner.bounds().1);
             let known = edge.summary();
-            new = match known.replace(old, new, S::ALIGNS) {
-                Some(summary) => summary,
-                None => self.inner(*inner),
-            };
+            new = known.replace((old, new), S::ALIGNS, || inner.summaries());
             if new == known {
                 return;
             }
@@ -175,13 +172,15 @@ impl<S: Spacing> Meter<S> {
 
     /// Follows a store of one entry, or a clear, in the watched leaf at which `walker` stands.
     ///
-    /// All holes that it has changed lie between the entries on both sides of its range. A clear has
-    /// made them one. A store matters only if they could have been the best of the leaf.
+    /// All holes that it has changed lie between the entries on both sides of its range, and after
+    /// `solid`, up to which a store's range had none. A clear has made them one. A store matters only
+    /// if they could have been the best of the leaf.
     #[inline(never)]
     pub(super) fn follow<'a, E: Env, const STORED: bool>(
         self,
         root: &'a Root<E>,
         walker: &Walker<'a, E, impl Trail<'a, E>>,
+        solid: Option<u64>,
     ) {
         let Some(place) = &walker.place else { return };
         let after = match place.at.start(STORED.into()) {
@@ -200,10 +199,10 @@ impl<S: Spacing> Meter<S> {
             return;
         };
         let known = edge.summary();
-        let new = match place.at.previous_end() {
+        let new = match solid.or_else(|| place.at.previous_end()) {
             Some(before) if !STORED => known.with(Holes::between::<S>(before, after), S::ALIGNS),
             Some(before) if Holes::are_worse::<S>(before, after, known) => return,
-            _ => match end_before(root, path, edge, self.spacing) {
+            _ => match known_end_before(root, path, (edge, place.at.leaf()), self.spacing) {
                 Some(end) if !STORED => known.with(Holes::between::<S>(end.near, after), S::ALIGNS),
                 Some(end) => measure(self.spacing, end, place.at.leaf().entries()).keeping(known),
                 // The leaf has the hole at index 0, and is not measured.

@@ -5,7 +5,7 @@
 #![forbid(unsafe_code)]
 
 use super::inner::{Edge, Inner};
-use super::leaf::Leaf;
+use super::leaf::{Duties, Leaf};
 use super::meter::{Meter, Side, Spacing};
 use super::root::{Root, Top};
 use super::summary::Summary;
@@ -75,6 +75,9 @@ impl<S: Spacing> Checker<S> {
         // Measuring may look at the values, which are not to be trusted in a broken leaf.
         if self.flaw.is_none() {
             let (summary, duties) = (self.meter).leaf(leaf.entries(), (min, max), || self.previous);
+            // A copy need not know that it abuts.
+            let abuts = duties.abuts && leaf.duties().abuts;
+            let duties = Duties { abuts, ..duties };
             self.require(leaf.duties() == duties, "a leaf knows its duties");
             let summary = summary.marked(leaf.marks());
             let is_true = edge.is_none_or(|edge| edge.summary().sparse(false) == summary);

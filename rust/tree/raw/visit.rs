@@ -42,38 +42,38 @@ impl<'a, E: Env> Link<'a, E> {
         choose: impl Fn(Inner<'a, E>, usize) -> Children<'a, E>,
         mut each: impl FnMut(Visit<'a, E>),
     ) {
-        // Each level keeps the children that are still to come.
+        let (mut inner, mut from) = match self {
+            Link::Leaf(leaf) => return each(Visit::Leaf(leaf, None)),
+            Link::Inner(inner) => (inner, None),
+        };
+        // Each level above keeps the children that are still to come.
         let mut levels = Stack::<Children<'a, E>>::default();
-        let (mut link, mut from) = (self, None);
         loop {
-            match link {
-                Link::Leaf(leaf) => each(Visit::Leaf(leaf, from)),
-                Link::Inner(inner) => {
-                    each(Visit::Enter(inner, from));
-                    let children = choose(inner, levels.len());
-                    // A splice visits few, and has just read them.
-                    if children.len() > AHEAD {
-                        (0..AHEAD).for_each(|count| prefetch(children.peek(count)));
-                    }
-                    levels.push(children);
-                }
+            each(Visit::Enter(inner, from));
+            let mut children = choose(inner, levels.len());
+            // A splice visits few, and has just read them.
+            if children.len() > AHEAD {
+                (0..AHEAD).for_each(|count| prefetch(children.peek(count)));
             }
-            loop {
-                let Some(children) = levels.last_mut() else {
-                    return;
-                };
+            (inner, from) = loop {
                 let Some(edge) = children.next() else {
-                    let inner = children.parent();
-                    levels.pop();
-                    each(Visit::Leave(inner, levels.last().map(Children::parent)));
+                    let (done, above) = (children.parent(), levels.pop());
+                    each(Visit::Leave(done, above.as_ref().map(Children::parent)));
+                    match above {
+                        Some(above) => children = above,
+                        None => return,
+                    }
                     continue;
                 };
                 if EMPTY || edge.summary().is_occupied() {
                     prefetch(children.peek(AHEAD - 1));
-                    (link, from) = (edge.child(), Some(edge));
-                    break;
+                    match edge.child() {
+                        Link::Leaf(leaf) => each(Visit::Leaf(leaf, Some(edge))),
+                        Link::Inner(child) => break (child, Some(edge)),
+                    }
                 }
-            }
+            };
+            levels.push(children);
         }
     }
 

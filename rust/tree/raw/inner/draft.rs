@@ -5,8 +5,9 @@
 use super::super::leaf::NewLeaf;
 use super::super::node::{Blank, Tagged, INNER_TAG};
 use super::super::summary::Summary;
-use super::{Children, Edge, Inner, Link, HEADER, LINKS, MAX, PIVOTS, SUMMARIES};
+use super::{Children, Edge, Inner, Link, HEADER, LEN, LINKS, MAX, PIVOTS, SUMMARIES};
 use crate::tree::{Env, Word};
+use core::cmp::Ordering;
 use core::sync::atomic::Ordering::Release;
 
 /// A node that has been sealed, with what its parent will keep of it.
@@ -155,5 +156,57 @@ impl<'a, E: Env> Edge<'a, E> {
         let word = self.parent.0.word(LINKS + self.rank());
         // Pairs with the acquire in `Edge::child`: who sees the link sees the node's contents.
         word.store(new.link.to_word(), Release);
+    }
+}
+
+impl<'a, E: Env> Inner<'a, E> {
+    /// Puts one or two leaves in the place of the siblings from `left` to `right`, in their parent. Its
+    /// summary is still to be carried upward.
+    ///
+    /// # Safety
+    ///
+    /// The tree has no readers, and no edge of that parent is used afterwards. The leaves belong to
+    /// the tree from now on.
+    #[inline(always)]
+    pub(in super::super) unsafe fn exchange(
+        [left, right]: [Edge<'a, E>; 2],
+        (first, last): (Option<Child<'a, E>>, Child<'a, E>),
+    ) -> Result<(), Misfit> {
+        let (node, len) = (left.parent.0, left.parent.len() as usize);
+        let (start, from) = (left.rank(), right.rank() + 1);
+        let to = start + 1 + usize::from(first.is_some());
+        let new_len = len.wrapping_sub(from).wrapping_add(to);
+        let is_inside = |child: &Child<'a, E>| (left.bounds().0..last.max).contains(&child.max);
+        let fits = left.parent.is(right.parent)
+            && start < from
+            && (to..=15).contains(&new_len)
+            && last.max == right.bounds().1
+            && first.as_ref().is_none_or(is_inside);
+        if !fits {
+            return Err(Misfit);
+        }
+
+        let put = |rank: usize, words: [u64; 3]| {
+            for (column, word) in [PIVOTS + 1, LINKS, SUMMARIES].into_iter().zip(words) {
+                node.set(column + rank % 16, word);
+            }
+        };
+        let shift = |step: usize| {
+            let old = from.wrapping_add(step) % 16;
+            let words = [PIVOTS + 1, LINKS, SUMMARIES].map(|column| node.get(column + old));
+            put(to.wrapping_add(step), words);
+        };
+        match to.cmp(&from) {
+            Ordering::Greater => (0..new_len - to).rev().for_each(shift),
+            Ordering::Less => (0..new_len - to).for_each(shift),
+            Ordering::Equal => {}
+        }
+        (new_len..len).for_each(|rank| node.set(PIVOTS + 1 + rank, u64::MAX));
+        let words = |child: Child<'a, E>| [child.max, child.link.to_word(), child.summary.0];
+        first.into_iter().for_each(|first| put(start, words(first)));
+        put(to - 1, words(last));
+        // INVARIANT: There are from 1 to 15 children, whose pivots ascend and end as they did.
+        node.set(HEADER, (node.get(HEADER) & !LEN) | new_len as u64);
+        Ok(())
     }
 }

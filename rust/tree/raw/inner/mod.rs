@@ -8,7 +8,7 @@
 //! ```
 //!
 //! Once it is sealed, only its summaries and its header change, and a child for one of the same
-//! range.
+//! range. In a tree without readers, leaves may also be [exchanged](Inner::exchange) for others.
 
 mod draft;
 
@@ -128,6 +128,12 @@ impl<'a, E: Env> Inner<'a, E> {
     #[inline(always)]
     pub(super) fn node(self) -> NonNull<Node<E>> {
         self.0.node()
+    }
+
+    /// Whether both are one node, which may have been freed.
+    #[inline(always)]
+    pub(super) fn is(self, other: Self) -> bool {
+        self.0.is(other.0)
     }
 
     #[inline(always)]
@@ -299,7 +305,7 @@ impl<'a, E: Env> Descent<'a, E> {
 impl<E: Env> PartialEq for Edge<'_, E> {
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.parent.node() == other.parent.node() && self.rank == other.rank
+        self.parent.is(other.parent) && self.rank == other.rank
     }
 }
 
@@ -420,10 +426,10 @@ impl<'a, E: Env> Children<'a, E> {
     #[inline(always)]
     pub(super) fn between(mut self, [first, last]: [Edge<'a, E>; 2]) -> Self {
         // INVARIANT: The end only falls, and neither passes the other.
-        if last.parent.node() == self.parent.node() {
+        if last.parent.is(self.parent) {
             self.end = last.rank.wrapping_add(1).min(self.end).max(self.start);
         }
-        if first.parent.node() == self.parent.node() {
+        if first.parent.is(self.parent) {
             self.start = first.rank.min(self.end);
         }
         self

@@ -200,6 +200,25 @@ impl<'a, E: Env> Cut<'a, E> {
         self.is_solid
     }
 
+    /// Returns the last index of the old entry that the range begins in, at `first`, among ranges.
+    #[inline(always)]
+    pub(crate) fn solid_until(self, first: u64) -> Option<u64> {
+        let (ranges, rank) = (self.from.ranges(), self.from.place);
+        (self.slots != 0 && ranges.first(rank) <= first).then(|| ranges.last(rank))
+    }
+
+    /// Whether a part of an entry stays before the range.
+    #[inline(always)]
+    pub(crate) fn has_head(self) -> bool {
+        self.has_head
+    }
+
+    /// Whether a part of an entry stays after it.
+    #[inline(always)]
+    pub(crate) fn has_tail(self) -> bool {
+        self.has_tail
+    }
+
     /// Returns the entries before those that the range meets.
     #[inline(always)]
     pub(crate) fn ahead(self) -> Entries<'a, E> {

@@ -40,6 +40,40 @@ impl<'a, E: Env> NewLeaf<'a, E> {
     }
 }
 
+impl<'a, E: Env> Leaf<'a, E> {
+    /// Returns a leaf with the same entries in the same slots, and the words that `share` makes for them
+    /// in order. Writers must be excluded.
+    #[inline(always)]
+    pub(in super::super) fn mirror(
+        self,
+        blank: Blank<E>,
+        mut share: impl FnMut(u64) -> u64,
+    ) -> NewLeaf<'a, E> {
+        let (new, header, order) = (Self::of_ranges(blank), self.header(), self.order());
+        if unlikely(order.is_dense()) {
+            new.make_dense(self.base());
+            let mut slots = order.present();
+            while slots != 0 {
+                let slot = slots.trailing_zeros();
+                let value = share(self.dense_word(slot).load(Relaxed));
+                new.dense_word(slot).store(value, Relaxed);
+                slots &= slots - 1;
+            }
+        } else {
+            let mut rest = order;
+            while rest.0 != 0 {
+                new.put(rest.slot(0), self.entry(rest.slot(0)).map(&mut share));
+                rest = rest.skip(1);
+            }
+        }
+        if unlikely(header.is(MARKED)) {
+            new.copy_marks(self, order.is_dense());
+        }
+        new.initialise(order, header);
+        NewLeaf(new)
+    }
+}
+
 impl<'a, E: Env> LeafDraft<'a, E> {
     #[inline(always)]
     pub(in super::super) fn new(blank: Blank<E>, shape: Shape) -> Self {
@@ -172,7 +206,7 @@ impl<'a, E: Env> LeafDraft<'a, E> {
         entries: &mut Entries<'_, E>,
         mut convert: impl FnMut(RawEntry) -> Result<u64, X>,
     ) -> Result<(), X> {
-        if unlikely(entries.leaf().header().is(DENSE | MARKED) || !self.has_room()) {
+        if unlikely(!entries.is_plain() || !self.has_room()) {
             // A copy, so that the caller's can stay in registers.
             let mut rest = *entries;
             let result = self.extend_singly(&mut rest, convert);
@@ -264,5 +298,95 @@ impl<'a, E: Env> LeafDraft<'a, E> {
             false => Marks::NONE,
         };
         (NewLeaf(self.leaf), marks)
+    }
+}
+
+/// One or two leaves of ranges that nobody else can see yet, and that get entries without marks in order.
+pub(crate) struct PairDraft<'a, E: Env> {
+    /// The first of two, and the entries that it takes.
+    first: Option<(Leaf<'a, E>, u32)>,
+    last: Leaf<'a, E>,
+    open: Leaf<'a, E>,
+    len: u32,
+    /// The entries that the open leaf takes.
+    quota: u32,
+    /// How often a leaf has been full.
+    turns: u32,
+}
+
+/// A leaf that has all its entries, and the last of them.
+type Full<'a, E> = (LeafDraft<'a, E>, RawEntry);
+
+impl<'a, E: Env> PairDraft<'a, E> {
+    #[inline(always)]
+    pub(in super::super) fn new(first: Option<(Blank<E>, u32)>, last: Blank<E>) -> Self {
+        let bounded = |quota: u32| quota.min(Leaf::<E>::CAPACITY);
+        let first = first.map(|(blank, quota)| (Leaf::of_ranges(blank), bounded(quota)));
+        let last = Leaf::of_ranges(last);
+        let (open, quota) = first.unwrap_or((last, Leaf::<E>::CAPACITY));
+        Self {
+            first,
+            last,
+            open,
+            len: 0,
+            quota,
+            turns: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self) {
+        if self.len >= self.quota {
+            (self.open, self.len, self.quota) = (self.last, 0, Leaf::<E>::CAPACITY);
+            self.turns = self.turns.wrapping_add(1);
+        }
+    }
+
+    #[inline(always)]
+    fn put(&mut self, entry: RawEntry) {
+        self.open.put(Slot::sorted(self.len), entry);
+        self.len = self.len.wrapping_add(1);
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, entry: RawEntry) {
+        self.make_room();
+        self.put(entry);
+    }
+
+    /// Adds entries that [are plain](Entries::is_plain).
+    #[inline(always)]
+    pub(crate) fn extend(&mut self, entries: Option<Entries<'_, E>>) {
+        let Some(mut entries) = entries else { return };
+        while entries.has_range() {
+            self.make_room();
+            // The bound that the compiler sees saves a mask for each entry.
+            let end = self.quota.min(Leaf::<E>::CAPACITY);
+            while self.len < end && entries.has_range() {
+                self.put(entries.next_range());
+            }
+        }
+    }
+
+    /// Returns the leaves, if each got what it can hold.
+    #[inline(always)]
+    pub(crate) fn finish(self) -> Option<(Option<Full<'a, E>>, LeafDraft<'a, E>)> {
+        let fits = |len| (1..=Leaf::<E>::CAPACITY).contains(&len);
+        let draft = |leaf, len| LeafDraft {
+            leaf,
+            len,
+            ranges: len,
+            singles: 0,
+            flags: 0,
+            wait: 0,
+            present: 0,
+        };
+        let first = match self.first {
+            Some((_, len)) if !fits(len) => return None,
+            Some((leaf, len)) => Some((draft(leaf, len), leaf.entry(Slot::new(len as usize)))),
+            None => None,
+        };
+        (self.turns == u32::from(first.is_some()) && fits(self.len))
+            .then(|| (first, draft(self.last, self.len)))
     }
 }

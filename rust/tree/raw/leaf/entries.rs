@@ -7,7 +7,7 @@ use super::super::mark::{Mark, Marks};
 use super::super::node::impl_copy;
 use super::super::RawEntry;
 use super::dense::{below, Dense};
-use super::header::MARKED;
+use super::header::{DENSE, MARKED};
 use super::layout::Leaf;
 use super::order::{Order, Slot};
 use crate::tree::Env;
@@ -142,8 +142,14 @@ impl<'a, E: Env> Entries<'a, E> {
     }
 
     #[inline(always)]
-    pub(super) fn leaf(&self) -> Leaf<'a, E> {
+    pub(crate) fn leaf(&self) -> Leaf<'a, E> {
         self.leaf
+    }
+
+    /// Whether they are ranges without marks. Writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        !self.leaf.header().is(DENSE | MARKED)
     }
 
     /// Passes over all that are left.

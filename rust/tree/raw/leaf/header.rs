@@ -3,17 +3,19 @@
 //! A leaf's first word. The low half is the version, and the high half is the writer's own.
 //!
 //! ```text
-//!      63       62     61 56    50  49     48      47     33   31   3     2        1       0
-//! | closed | hidden | length | | wait | watched | free slots | edits | marked | dense | dead |
+//!      63       62     61 56     51    50  49     48      47     33   31   3     2        1       0
+//! | closed | hidden | length | abuts | wait | watched | free slots | edits | marked | dense | dead |
 //! ```
 
-/// What an edit of a leaf owes to the summaries above it.
+/// What an edit of a leaf owes to the summaries above it, and what it is spared.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Duties {
     /// They show the leaf as empty, so it takes no entry until they have been changed.
     pub(crate) hidden: bool,
     /// They tell of holes that its entries bound, so they must follow each edit.
     pub(crate) watched: bool,
+    /// Its first hole is known to begin at its first index, so the leaf before need not be read.
+    pub(crate) abuts: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -28,6 +30,7 @@ const EDIT: u32 = 8;
 
 const WATCHED: u64 = 1 << 48;
 const WAIT_SHIFT: u32 = 49;
+const ABUTS: u64 = 1 << 51;
 const LEN_SHIFT: u32 = 56;
 /// These are just above the length; see [`Header::open_len`]. A dense leaf is closed.
 const HIDDEN: u64 = 64 << LEN_SHIFT;
@@ -95,14 +98,19 @@ impl Header {
 
     #[inline(always)]
     pub(super) fn duties(self) -> Duties {
-        let (hidden, watched) = (self.0 & HIDDEN != 0, self.0 & WATCHED != 0);
-        Duties { hidden, watched }
+        Duties {
+            hidden: self.0 & HIDDEN != 0,
+            watched: self.0 & WATCHED != 0,
+            abuts: self.0 & ABUTS != 0,
+        }
     }
 
     #[inline(always)]
-    pub(super) fn with(self, Duties { hidden, watched }: Duties) -> Self {
-        let flags = (u64::from(hidden) * HIDDEN) | (u64::from(watched) * WATCHED);
-        Self((self.0 & !(HIDDEN | WATCHED)) | flags)
+    pub(super) fn with(self, duties: Duties) -> Self {
+        let flags = (u64::from(duties.hidden) * HIDDEN)
+            | (u64::from(duties.watched) * WATCHED)
+            | (u64::from(duties.abuts) * ABUTS);
+        Self((self.0 & !(HIDDEN | WATCHED | ABUTS)) | flags)
     }
 
     /// Returns the header after an edit. `free` is [`Header::free`] with other slots.

@@ -333,6 +333,14 @@ impl<E: Env> Leaf<'_, E> {
         }
     }
 
+    /// Gives each slot of a leaf that nobody can see yet the marks of the same slot of `other`.
+    #[inline]
+    pub(super) fn copy_marks(self, other: Self, is_dense: bool) {
+        for mark in Mark::ALL {
+            self.set_mark_bits(is_dense, mark, other.mark_bits(is_dense, mark));
+        }
+    }
+
     /// Returns the entries that have `mark`. Writers must be excluded.
     #[inline]
     pub(crate) fn marked(self, mark: Mark) -> Selection {

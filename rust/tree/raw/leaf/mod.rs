@@ -32,7 +32,7 @@ mod snapshot;
 
 pub(super) use cut::Cut;
 pub(super) use cuts::{Choice, Cuts, Shape, Source};
-pub(super) use draft::{LeafDraft, NewLeaf};
+pub(super) use draft::{LeafDraft, NewLeaf, PairDraft};
 pub(super) use entries::{Entries, Stream};
 pub(super) use header::Duties;
 pub(crate) use layout::Leaf;

@@ -126,6 +126,13 @@ impl<'a, E: Env> Snapshot<'a, E> {
         !unlikely(self.version & (DENSE | MARKED) != 0)
     }
 
+    /// Whether it is plain, and a splice owes it no thought of dense leaves. Writers must be excluded.
+    #[inline(always)]
+    pub(crate) fn is_ordinary(&self) -> bool {
+        // The order says no more than the version, but tells the compiler how to read it.
+        self.is_plain() && !self.order.is_dense() && !self.leaf.header().is_dense_or_waits()
+    }
+
     #[inline(always)]
     pub(crate) fn is_dense(&self) -> bool {
         self.version & DENSE != 0

@@ -278,6 +278,23 @@ fn a_series_of_aligned_searches_does_not_try_the_earlier_holes() {
     });
 }
 
+/// Each hole has the size and an aligned index, so every summary admits the search, but none fits.
+#[test]
+fn an_aligned_search_stops_at_the_end_of_its_window() {
+    assert_bounded(|entries, worst| {
+        let mut tree = Subject::new().keeping_gaps();
+        let mut writer = tree.write();
+        (0..entries).for_each(|i| writer.insert(8 * i + 5..=8 * i + 9, 1, ()).unwrap());
+        let window = 4 * entries..4 * entries + 90;
+        assert!(worst
+            .call("gap", || writer.gap(3, window.clone(), 4))
+            .is_err());
+        assert!(worst
+            .call("gap_back", || writer.gap_back(3, window, 4))
+            .is_err());
+    });
+}
+
 fn bytes_for_an_entry(tree: &mut Subject) -> usize {
     let stats = tree.write().validate().unwrap();
     384 * stats.nodes / stats.entries

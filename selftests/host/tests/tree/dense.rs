@@ -265,3 +265,22 @@ fn a_dump_shows_kinds_and_marks() {
         "leaf 0x0-0xffffffffffffffff, dense\n  0x0-0x0: 0\n  0x1-0x1: 1, mark 0, mark 2\n";
     assert!(writer.dump().to_string().starts_with(expected));
 }
+
+/// An empty leaf between large dense ones stays. A split that takes it in ends the run of leaves.
+#[test]
+fn a_split_that_takes_in_an_empty_leaf_measures_the_hole_after_it() {
+    let mut builder = Builder::<u64, Probe>::keeping_gaps(());
+    let ranges = |from: u64, count: u64| (0..count).map(move |i| (from + 10 * i, 5));
+    let singles = |from: u64| (from..from + 42).map(|index| (index, 1));
+    let all = (ranges(0, 28).chain(singles(1000)).chain(ranges(1100, 14)))
+        .chain(singles(1300).chain(ranges(2000, 28)));
+    all.for_each(|(first, len)| builder.push(first..first + len, 1).unwrap());
+    let mut tree = builder.finish();
+    let mut writer = tree.write();
+    ranges(1100, 14).for_each(|(first, _)| _ = writer.erase(first).unwrap());
+    writer.clear(210..1042, ()).unwrap();
+    for (first, len) in ranges(300, 10) {
+        writer.insert(first..first + len, 1, ()).unwrap();
+        writer.validate().unwrap();
+    }
+}
