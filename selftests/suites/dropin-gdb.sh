@@ -3,12 +3,10 @@
 #: host
 #: flavor dropin
 #: arch x86_64
+#: config configs/strict.config
 #: modules rust
 #: slow
 #: timeout 5400
-
-# In a header, these options would reach the other suites too. The first run builds that kernel.
-export CONFIG=configs/strict.config
 
 SHARE=$(mktemp -d)
 export SHARE
