@@ -186,6 +186,11 @@ impl Job {
             ..Guest::default()
         };
         guest.folders.host_root = *self.suite == PROGRAMS;
+        if self.meter.arch == Arch::Um {
+            // Its kernel and its programs are processes that take turns, and waking one on another
+            // processor takes long, and varies.
+            guest.wrapper = owned(&["taskset", "-c", &last_processor()?]);
+        }
         Ok(guest)
     }
 
@@ -240,6 +245,14 @@ impl Job {
     fn name(&self) -> String {
         format!("{} on {}", self.suite.name, self.meter.name)
     }
+}
+
+/// The number of the last processor that this program may use.
+fn last_processor() -> Result<String> {
+    let list = cmd!("taskset", "-cp", std::process::id().to_string()).read()?;
+    let last = list.rsplit([' ', ',', '-']).next();
+    last.map(str::to_owned)
+        .context("taskset lists no processor")
 }
 
 /// The kernels that some jobs boot, each with the modules that they need.
