@@ -96,6 +96,7 @@ impl Suite {
             "programs" => guest.programs.extend(words.map(Into::into)),
             "files" => guest.files.extend(words.map(Into::into)),
             "cmdline" => guest.cmdline.extend(words.map(Into::into)),
+            "allow" => guest.allow.push(value.into()),
             "settings" => self.settings.extend(words.map(Into::into)),
             "cpus" => guest.cpus = value.parse()?,
             "memory" => guest.memory = value.parse()?,
