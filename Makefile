@@ -9,7 +9,7 @@ Against a kernel of your own, installing nothing:
 In a guest, after getting the packages, source and kernels that it takes:
   make run                       replay a JVM's mappings and truncate files, beside Linux's own code
   make test [FILTER=NAME]        host tests, then the guest suites on x86_64 and powerpc
-  make test-all [PART=NAME]      the same with the slow tests, on every flavour and a strict kernel
+  make test-all [PART=NAME]      the same with the slow tests, on every flavour, arm64 and a strict kernel
   make test-debian               as root: build with make and dkms for Debian's kernel, and boot it
   make torture [MINUTES=N]       race the tree, then truncation; also SEED=N, VALIDATE=1
   make replay TRACE=FILE         replay a trace through /dev/maple_rs
@@ -31,7 +31,7 @@ Housekeeping:
   make clean                     remove build/ and target/
 
 Variables, which a target refuses if it has no use for them:
-  ARCH=x86_64|powerpc|um  FLAVOR=stock|debug|dropin|debug-dropin
+  ARCH=x86_64|powerpc|arm64|um  FLAVOR=stock|debug|dropin|debug-dropin
   CONFIG='FILE…'   your own fragments of kernel options, over the flavour's
   ONLY='FOLDER…'   the modules to build: samples, selftests, a folder in them, or rust for none.
                    exec, shell, gdb and paths default to samples

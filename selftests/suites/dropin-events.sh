@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # The drop-in has the C tree's tracepoints: the same script passes on both kernels.
-#: arch x86_64 powerpc
+#: arch x86_64 powerpc arm64
 #: flavor stock dropin debug-dropin
 #: modules rust
 #: load

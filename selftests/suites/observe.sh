@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # The tracepoints fire only while they are on, and debugfs counts the nodes.
-#: arch x86_64 powerpc
+#: arch x86_64 powerpc arm64
 #: files samples/device/replay.sh
 
 tracing=/sys/kernel/tracing

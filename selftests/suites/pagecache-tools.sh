@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # fsx, fio and stress-ng judge Linux's own file systems on the pipeline, while memory is short.
 # They are swapped too, which loses their stores on um and under QEMU's radix MMU.
-#: arch x86_64 powerpc
+#: arch x86_64 powerpc arm64
 #: flavor dropin debug-dropin
 #: config configs/filesystems.config
 #: modules rust

@@ -21,7 +21,7 @@ head -c 300000 /dev/urandom >"$share/in"
 guest CMD='mkdir /share/new && cp /share/in "$SHARE/new/out"'
 check 'a shared folder is read and written' cmp "$share/in" "$share/new/out"
 
-if [ "$ARCH" = powerpc ]; then
+if [ "$ARCH" = powerpc ] || [ "$ARCH" = arm64 ]; then
 	guest ROOT=host CMD=true 2>"$share/errors" || true
 	check 'ROOT=host is refused' grep -q "cannot run this host's programs" "$share/errors"
 	echo 1..2

@@ -5,11 +5,11 @@
 use crate::grid::{number, Grid};
 use crate::measure::{self, Machines, Options};
 use crate::results::{Key, Results};
-use crate::tables::{self, KVM, POWERPC, UM, X86_64};
+use crate::tables::{self, KVM, UM};
 use crate::{charts, headline::headline, manual, report};
 use anyhow::{bail, ensure, Context, Result};
 use maple_runner::setup::build_folder;
-use maple_runner::{process::note, settings, Arch, Target};
+use maple_runner::{process::note, settings, Target};
 use std::{fs, path::Path};
 
 const RESULTS: &str = "build/bench.tsv";
@@ -34,11 +34,7 @@ pub fn run() -> Result<()> {
     ];
     let workloads = [&tree[..], &files.map(|file| file.0)].concat();
     let plan = |meter| measure::plan(&[meter], &workloads);
-    let usual = match target.arch {
-        Arch::Um => UM,
-        Arch::X86_64 => X86_64,
-        Arch::Powerpc => POWERPC,
-    };
+    let usual = tables::usual(target.arch);
     let machines = Machines::build(&plan(usual)?);
     let meter = if machines.have_kvm()? { KVM } else { usual };
     let options = Options {

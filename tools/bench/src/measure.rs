@@ -41,7 +41,8 @@ pub fn pick(words: &[String]) -> Result<Vec<&'static str>> {
     Ok(if words.is_empty() { all } else { picked })
 }
 
-/// The meters that `METERS` names, else those of `ARCH`, else all.
+/// The meters that `METERS` names, else those of `ARCH`, else all but arm64's, which would cost
+/// two more kernels.
 pub fn chosen_meters() -> Result<Vec<Meter>> {
     let (words, arch) = (list("METERS"), settings::parse::<Arch>("ARCH")?);
     let names: Vec<_> = METERS.iter().map(|meter| meter.name).collect();
@@ -53,7 +54,7 @@ pub fn chosen_meters() -> Result<Vec<Meter>> {
         );
     }
     let wanted = |meter: &Meter| match words.is_empty() {
-        true => arch.is_none_or(|arch| arch == meter.arch),
+        true => arch.map_or(meter.arch != Arch::Arm64, |arch| arch == meter.arch),
         false => words.iter().any(|word| word == meter.name),
     };
     Ok(METERS.iter().copied().filter(wanted).collect())

@@ -37,9 +37,20 @@ pub const UM: Meter = meter("um", Arch::Um, Accel::Tcg);
 pub const KVM: Meter = meter("kvm", Arch::X86_64, Accel::Kvm);
 pub const X86_64: Meter = meter("icount-x86_64", Arch::X86_64, Accel::Icount);
 pub const POWERPC: Meter = meter("icount-powerpc", Arch::Powerpc, Accel::Icount);
+pub const ARM64: Meter = meter("icount-arm64", Arch::Arm64, Accel::Icount);
 /// No guest at all. The readers take only the source from um's kernel.
 pub const HOST: Meter = meter("host", Arch::Um, Accel::Tcg);
-pub const METERS: &[Meter] = &[UM, KVM, X86_64, POWERPC, HOST];
+pub const METERS: &[Meter] = &[UM, KVM, X86_64, POWERPC, ARM64, HOST];
+
+/// The meter that works for `arch` on any host.
+pub fn usual(arch: Arch) -> Meter {
+    match arch {
+        Arch::Um => UM,
+        Arch::X86_64 => X86_64,
+        Arch::Powerpc => POWERPC,
+        Arch::Arm64 => ARM64,
+    }
+}
 
 /// A folder of `selftests/bench/`, whose `run.sh` runs in a guest of its own, or on [`HOST`].
 #[derive(Debug, PartialEq, Eq)]
@@ -366,7 +377,7 @@ pub fn all() -> Vec<Table> {
         name,
         title,
         suite,
-        meters: &[UM, KVM, X86_64, POWERPC],
+        meters: &[UM, KVM, X86_64, POWERPC, ARM64],
         judged_on: &[UM, KVM],
         goals: goals.concat(),
         others: &[],
@@ -495,7 +506,7 @@ pub fn all() -> Vec<Table> {
             )
         },
         Table {
-            judged_on: &[UM, KVM, X86_64, POWERPC],
+            judged_on: &[UM, KVM, X86_64, POWERPC, ARM64],
             others: &["maplefs-fault-first"],
             ..table(
                 "maplefs",
@@ -523,8 +534,8 @@ pub fn all() -> Vec<Table> {
             )
         },
         Table {
-            meters: &[KVM, X86_64, POWERPC],
-            judged_on: &[X86_64, POWERPC],
+            meters: &[KVM, X86_64, POWERPC, ARM64],
+            judged_on: &[X86_64, POWERPC, ARM64],
             overall: Some(1.1),
             ..table(
                 "system",

@@ -4,7 +4,7 @@
 
 use crate::grid::{figure, Grid};
 use crate::results::Results;
-use crate::tables::{KVM, POWERPC, UM, X86_64};
+use crate::tables::{usual, KVM};
 use anyhow::{anyhow, bail, ensure, Context, Result};
 use maple_rs::trace::parse;
 use maple_runner::{kvm_works, settings, Arch, Flavor, Guest, Machine, Target};
@@ -40,11 +40,9 @@ pub fn bench() -> Result<()> {
     let arch = settings::parse("ARCH")?.unwrap_or(Arch::Um);
     env::set_var("BENCH_SUITES", "trace");
     let machine = Machine::build(Target::new(arch, Flavor::Stock), &["bench"])?;
-    let meter = match arch {
-        Arch::Um => UM,
-        Arch::X86_64 if kvm_works(&machine)? => KVM,
-        Arch::X86_64 => X86_64,
-        Arch::Powerpc => POWERPC,
+    let meter = match kvm_works(&machine)? {
+        true => KVM,
+        false => usual(arch),
     };
     let guest = Guest {
         name: format!("bench-trace-{}", meter.name),

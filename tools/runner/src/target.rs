@@ -46,6 +46,8 @@ named! {
         X86_64 = "x86_64",
         /// Little-endian 64-bit pSeries, under QEMU.
         Powerpc = "powerpc",
+        /// 64-bit Arm, on QEMU's `virt` board.
+        Arm64 = "arm64",
         /// User-Mode Linux, a process on the host.
         Um = "um",
     }
@@ -71,6 +73,7 @@ impl Arch {
         match self {
             Self::X86_64 | Self::Um => "amd64",
             Self::Powerpc => "ppc64el",
+            Self::Arm64 => "arm64",
         }
     }
 
@@ -79,7 +82,13 @@ impl Arch {
         match self {
             Self::X86_64 | Self::Um => "x86_64",
             Self::Powerpc => "powerpc64le",
+            Self::Arm64 => "aarch64",
         }
+    }
+
+    /// Whether the guest's programs are for another processor than an x86_64 host's.
+    pub fn is_foreign(self) -> bool {
+        matches!(self, Self::Powerpc | Self::Arm64)
     }
 
     /// The C compiler for the guest's programs.

@@ -29,8 +29,8 @@ exec 2>&1
 pub fn gdb() -> Result<u8> {
     let gdb = match Target::from_settings()?.arch {
         Arch::X86_64 => "gdb",
-        Arch::Powerpc => "gdb-multiarch",
-        Arch::Um => bail!("`make gdb` needs QEMU: use ARCH=x86_64 or ARCH=powerpc"),
+        Arch::Powerpc | Arch::Arm64 => "gdb-multiarch",
+        Arch::Um => bail!("`make gdb` needs QEMU: use ARCH=x86_64, powerpc or arm64"),
     };
     packages::need(&[(gdb, gdb)])?;
     env::set_var("DEBUG_INFO", "1");

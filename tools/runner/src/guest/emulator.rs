@@ -66,6 +66,13 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link)
             "power9",
             "console=hvc0",
         ),
+        // Later processors have pointer authentication and SVE, which are slow to emulate.
+        Arch::Arm64 => (
+            "qemu-system-aarch64",
+            "virt",
+            "neoverse-n1",
+            "console=ttyAMA0",
+        ),
         _ if guest.accel == Accel::Kvm => ("qemu-system-x86_64", "pc", "max", "console=ttyS0"),
         // QEMU runs and counts `rep movsb` byte by byte, so the guest is better off with words.
         _ => (

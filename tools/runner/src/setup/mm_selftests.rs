@@ -33,7 +33,7 @@ pub(super) fn get(arch: Arch) -> Result<PathBuf> {
         let mut install = make();
         install.arg("-C").arg(&source.folder).arg("headers");
         install.arg(format!("O={}", headers.path().display()));
-        install.args((arch == Arch::Powerpc).then_some("ARCH=powerpc"));
+        install.args(arch.is_foreign().then(|| format!("ARCH={arch}")));
         install.step(&format!("making the kernel's headers for {arch}"))?;
 
         let output = root.join("mm-selftests");

@@ -166,6 +166,7 @@ pub fn need_emulator(arch: Arch) -> Result<()> {
     match arch {
         Arch::X86_64 => need(&[("qemu-system-x86", "qemu-system-x86_64")]),
         Arch::Powerpc => need(&[("qemu-system-ppc", "qemu-system-ppc64")]),
+        Arch::Arm64 => need(&[("qemu-system-arm", "qemu-system-aarch64")]),
         Arch::Um => Ok(()),
     }
 }
@@ -177,6 +178,10 @@ pub fn need_gcc(arch: Arch) -> Result<()> {
         Arch::Powerpc => need(&[
             ("gcc-powerpc64le-linux-gnu", "powerpc64le-linux-gnu-gcc"),
             ("libc6-dev-ppc64el-cross", ""),
+        ]),
+        Arch::Arm64 => need(&[
+            ("gcc-aarch64-linux-gnu", "aarch64-linux-gnu-gcc"),
+            ("libc6-dev-arm64-cross", ""),
         ]),
     }
 }

@@ -81,7 +81,7 @@ fn cargo(subcommand: &str, arch: Arch) -> Result<Command> {
         "-Ctarget-feature=+crt-static".to_owned(),
         "-Cstrip=symbols".into(),
     ];
-    if arch == Arch::Powerpc {
+    if arch.is_foreign() {
         flags.push(format!("-Clinker={}", arch.gcc()));
         // Any other toolchain is expected to have the target, as from `rustup target add`.
         if let Some(package) = packages::rust_library() {
@@ -132,7 +132,7 @@ fn from_debian(package: &str, suite: Option<&str>, program: &str, arch: Arch) ->
             (unpacked.path(), format!("lib/{}-linux-gnu", arch.cpu()))
         } else {
             ensure!(
-                arch != Arch::Powerpc && on_path(program),
+                !arch.is_foreign() && on_path(program),
                 "there is no apt here to fetch {package} for {arch} with"
             );
             (Path::new("/"), "lib64".to_owned())
@@ -141,14 +141,15 @@ fn from_debian(package: &str, suite: Option<&str>, program: &str, arch: Arch) ->
         fs::create_dir(root.join("bin"))?;
         fs::copy(&binary, root.join("bin").join(program))?;
 
-        // The loader is asked for in lib64, and looks for libraries in its own system's folder.
+        // The loader has a fixed place, and looks for libraries in its own system's folder.
+        let loaders = if arch == Arch::Arm64 { "lib" } else { "lib64" };
         fs::create_dir_all(root.join(&folders))?;
-        fs::create_dir_all(root.join("lib64"))?;
+        fs::create_dir_all(root.join(loaders))?;
         let mut pending = needed(&binary)?;
         while let Some(name) = pending.pop() {
             let is_loader = name.starts_with("ld-") || name.starts_with("ld64");
             let copy = root
-                .join(if is_loader { "lib64" } else { &folders })
+                .join(if is_loader { loaders } else { &folders })
                 .join(&name);
             if !copy.exists() {
                 fs::copy(find(from, &folders, &name)?, &copy)?;

@@ -24,6 +24,7 @@ impl Kernel {
         self.folder.join(match self.target.arch {
             Arch::X86_64 => "arch/x86/boot/bzImage",
             Arch::Powerpc => "vmlinux",
+            Arch::Arm64 => "arch/arm64/boot/Image",
             Arch::Um => "linux",
         })
     }

@@ -5,7 +5,7 @@
 use super::plan::Stage;
 use anyhow::{ensure, Result};
 
-pub(super) const PARTS: [&str; 5] = ["host", "x86_64", "powerpc", "strict", "debug"];
+pub(super) const PARTS: [&str; 6] = ["host", "x86_64", "powerpc", "arm64", "strict", "debug"];
 
 /// Leaves of a plan what belongs to `parts`, each of which must have something to run.
 pub(super) fn narrow(parts: &[&str], on_host: &mut bool, stages: &mut Vec<Stage>) -> Result<()> {
@@ -49,7 +49,7 @@ mod tests {
 
     #[test]
     fn a_part_with_nothing_to_run_is_refused() {
-        assert!(narrow(&["strict"], &mut true, &mut Vec::new()).is_err());
+        assert!(narrow(&["arm64"], &mut true, &mut Vec::new()).is_err());
         assert!(narrow(&["host"], &mut false, &mut Vec::new()).is_err());
     }
 }

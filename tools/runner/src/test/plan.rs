@@ -79,7 +79,8 @@ pub(super) fn stages<'a>(
         let mut arches = match arch {
             Some(arch) => vec![arch],
             None if flavor.is_debug() => vec![Arch::X86_64],
-            None => vec![Arch::X86_64, Arch::Powerpc],
+            None if tier == Tier::Quick => vec![Arch::X86_64, Arch::Powerpc],
+            None => vec![Arch::X86_64, Arch::Powerpc, Arch::Arm64],
         };
         arches.retain(|arch| !briefly(flavor) || *arch == Arch::X86_64);
         for target in arches.into_iter().map(|arch| Target::new(arch, flavor)) {
@@ -160,6 +161,7 @@ mod tests {
                 "x86_64-dropin any tool xfs x",
                 "x86_64-dropin any rt configs/strict.config",
                 "powerpc-dropin any tool xfs x",
+                "arm64-dropin any tool xfs x",
             ]
         );
     }
