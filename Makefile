@@ -10,7 +10,7 @@ In a guest, after getting the packages, source and kernels that it takes:
   make run                       replay a JVM's mappings and truncate files, beside Linux's own code
   make test [FILTER=NAME]        host tests, then the guest suites on x86_64 and powerpc
   make test-all [PART=NAME]      the same with the slow tests, on every flavour, arm64 and a strict kernel
-  make test-debian               as root: build with make and dkms for Debian's kernel, and boot it
+  make test-debian [PART=NAME]   as root: the modules on Debian's kernel, and Debian on the drop-in
   make torture [MINUTES=N]       race the tree, then truncation; also SEED=N, VALIDATE=1
   make replay TRACE=FILE         replay a trace through /dev/maple_rs
   make exec CMD='…' [FILES='…']  run a command in a folder that holds FILES

@@ -31,7 +31,7 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("test", &[KERNEL, GUEST, TESTS]),
     ("test-all", &[KERNEL, GUEST, TESTS, "PART"]),
     ("torture", &[KERNEL, GUEST, "ONLY MINUTES SEED VALIDATE"]),
-    ("test-debian", &["MAPLE_RS_CACHE LOG"]),
+    ("test-debian", &["MAPLE_RS_CACHE LOG PART"]),
     ("run", &[KERNEL, MEASURING]),
     ("bench", &[KERNEL, MEASURING, WORKLOADS, "METERS BASE"]),
     ("profile", &[KERNEL, MEASURING, WORKLOADS]),

@@ -1,17 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! `make test-debian`: the tarball is built for Debian's own kernel, and loaded into it.
+//! Then Debian boots on the drop-in.
 
-use super::dist::tarball;
+use super::{cloud, dist::tarball};
 use crate::process::{list, Run};
 use crate::setup::{build_folder, cache, chroot, packages, programs};
-use crate::{cmd, Accel, Arch, Flavor, Guest, Kernel, Machine, Target};
+use crate::{cmd, settings, Accel, Arch, Flavor, Guest, Kernel, Machine, Target};
 use anyhow::{Context, Result};
 use std::{fs, os::unix::fs::symlink};
 use tempfile::TempDir;
 
-/// Builds with make and with dkms in a chroot, and then boots its kernel.
+/// Runs the parts that `PART` names, or both.
 pub fn test_debian() -> Result<u8> {
+    let parts = settings::choices("PART", &["modules", "cloud"])?;
+    if parts.is_empty() || parts.contains(&"modules") {
+        load_modules()?;
+    }
+    if parts.is_empty() || parts.contains(&"cloud") {
+        cloud::boot_debian()?;
+    }
+    Ok(0)
+}
+
+/// Builds with make and with dkms in a chroot, and then boots its kernel.
+fn load_modules() -> Result<()> {
     packages::need_emulator(Arch::X86_64)?;
     let debian = chroot::debian()?;
     let _lock = cache::lock(&debian)?;
@@ -52,6 +65,5 @@ pub fn test_debian() -> Result<u8> {
         root,
     };
     let script = fs::read_to_string("selftests/debian/load.sh")?;
-    guest.run(&machine, &script)?.check()?;
-    Ok(0)
+    guest.run(&machine, &script)?.check().map(drop)
 }

@@ -2,6 +2,7 @@
 
 //! The make targets, but for the tests and benchmarks. Each returns its exit status.
 
+mod cloud;
 mod debian;
 mod dist;
 mod gdb;

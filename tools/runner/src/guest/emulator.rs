@@ -107,7 +107,10 @@ pub(super) fn command(guest: &Guest, kernel: &Kernel, folder: &Path, link: Link)
     command.args(["-smp", &format!("{cpus},sockets={cpus}")]);
     command.args(["-m", &format!("{}M", guest.memory)]);
     command.arg("-kernel").arg(kernel.image());
-    command.args(["-initrd", INITRAMFS, "-append", &cmdline.join(" ")]);
+    if folder.join(INITRAMFS).exists() {
+        command.args(["-initrd", INITRAMFS]);
+    }
+    command.args(["-append", &cmdline.join(" ")]);
 
     command.args(["-serial", "chardev:console", "-chardev"]);
     match link {

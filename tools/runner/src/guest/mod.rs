@@ -13,7 +13,7 @@ pub use outcome::Outcome;
 
 use crate::process::{file_name, note, read_lossy, Run};
 use crate::setup::{build_folder, cache, options, packages, programs};
-use crate::{cmd, interrupt, settings, Arch, Machine, Target};
+use crate::{cmd, interrupt, settings, Arch, Kernel, Machine, Target};
 use anyhow::{ensure, Context, Result};
 use emulator::Link;
 use std::collections::BTreeSet;
@@ -149,9 +149,28 @@ impl Guest {
     pub fn run(&self, machine: &Machine, script: &str) -> Result<Outcome> {
         let folder = TempDir::new_in(build_folder("guests")?)?;
         let emulator = self.prepare(machine, Some(script), folder.path(), Link::Log)?;
-        let log =
-            build_folder("logs")?.join(format!("{}-{}.log", machine.kernel.target, self.name));
-        let outcome = watch::watch(self, emulator, folder.path())?;
+        self.follow(emulator, machine.kernel.target, folder.path())
+    }
+
+    /// Boots `kernel` from a disk that is a copy of the folder `root`. The system there has to
+    /// report and to end as `init.sh` does.
+    pub fn boot_system(&self, kernel: &Kernel, root: &Path) -> Result<Outcome> {
+        packages::need_emulator(kernel.target.arch)?;
+        let folder = TempDir::new_in(build_folder("guests")?)?;
+        let size = self.disk.context("a system needs a disk")?;
+        mkfs(folder.path(), size)?.arg("-d").arg(root).read()?;
+        let mut guest = self.clone();
+        guest
+            .cmdline
+            .extend(["root=/dev/vda", "rw"].map(Into::into));
+        let emulator = emulator::command(&guest, kernel, folder.path(), Link::Log);
+        guest.follow(emulator, kernel.target, folder.path())
+    }
+
+    /// Runs the emulator to its end, and keeps the kernel's log.
+    fn follow(&self, emulator: Command, target: Target, folder: &Path) -> Result<Outcome> {
+        let log = build_folder("logs")?.join(format!("{target}-{}.log", self.name));
+        let outcome = watch::watch(self, emulator, folder)?;
         fs::write(&log, &outcome.log).with_context(|| format!("cannot write {log:?}"))?;
         ensure!(
             !interrupt::happened(),
@@ -198,11 +217,7 @@ impl Guest {
         self.folders.link_into(folder)?;
         initramfs::write(self, machine, script, &folder.join(emulator::INITRAMFS))?;
         if let Some(size) = self.disk {
-            packages::need(&[("e2fsprogs", "mkfs.ext4")])?;
-            let disk = folder.join(emulator::DISK);
-            File::create(&disk)?.set_len(size.saturating_mul(1 << 20))?;
-            let options = ["-q", "-b4096", "-m0", "-O^has_journal", "-Enodiscard"];
-            cmd!("mkfs.ext4", disk).args(options).read()?;
+            mkfs(folder, size)?.arg("-O^has_journal").read()?;
         }
         let accel = match self.accel {
             Accel::Best if kvm_works(machine)? => Accel::Kvm,
@@ -215,6 +230,21 @@ impl Guest {
         };
         Ok(emulator::command(&guest, &machine.kernel, folder, link))
     }
+}
+
+/// Makes a boot's disk of `size` MiB, and gives the command that formats it.
+fn mkfs(folder: &Path, size: u64) -> Result<Command> {
+    packages::need(&[("e2fsprogs", "mkfs.ext4")])?;
+    let disk = folder.join(emulator::DISK);
+    File::create(&disk)?.set_len(size.saturating_mul(1 << 20))?;
+    Ok(cmd!(
+        "mkfs.ext4",
+        disk,
+        "-q",
+        "-b4096",
+        "-m0",
+        "-Enodiscard"
+    ))
 }
 
 /// Whether `machine` boots under KVM. `/dev/kvm` may open and then hang the guest, so only a

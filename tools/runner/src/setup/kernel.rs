@@ -40,6 +40,16 @@ impl Kernel {
     }
 }
 
+/// A hash of a kernel's source, options and compilers.
+pub(super) fn recipe_key(source: &Source, options: &Options) -> Result<String> {
+    let mut parts = vec![source.key.clone(), options.text()];
+    for compiler in ["clang", "rustc", "bindgen"] {
+        let version = cmd!(compiler, "--version").read()?;
+        parts.extend(version.lines().next().map(str::to_owned));
+    }
+    Ok(cache::key(parts))
+}
+
 /// What a kernel without the drop-in patch is made from.
 struct Recipe {
     target: Target,
@@ -64,12 +74,7 @@ impl Recipe {
         };
         let target = Target { flavor, ..wanted };
         let (source, options) = (Source::get()?, Options::of(target)?);
-        let mut parts = vec![source.key, options.text()];
-        for compiler in ["clang", "rustc", "bindgen"] {
-            let version = cmd!(compiler, "--version").read()?;
-            parts.extend(version.lines().next().map(str::to_owned));
-        }
-        let name = format!("{target}-{}", cache::key(parts));
+        let name = format!("{target}-{}", recipe_key(&source, &options)?);
         let varied = format!("{target}-config-{}", cache::key([&name, &further.text()]));
         let recipe = Self {
             target,

@@ -5,6 +5,7 @@
 mod apt;
 pub mod cache;
 pub mod chroot;
+pub mod cloud;
 mod dropin;
 pub mod kernel;
 mod mm_selftests;

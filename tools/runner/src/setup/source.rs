@@ -10,8 +10,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// The pool drops old point releases, so only the series is fixed.
-const SERIES: &str = "7.3";
-const DEBIAN_SUITE: &str = "trixie-backports";
+pub(super) const SERIES: &str = "7.3";
+pub(super) const DEBIAN_SUITE: &str = "trixie-backports";
 const UPSTREAM: &str = "https://cdn.kernel.org/pub/linux/kernel/v7.x";
 
 /// A source tree in the cache.

@@ -47,6 +47,15 @@ impl Kernel {
         self.configure(options)
     }
 
+    /// Starts from the text of another `.config`, turns its modules off, and merges `options`.
+    pub(super) fn configure_without_modules(&self, config: &str, options: &Options) -> Result<()> {
+        fs::write(self.folder.join(".config"), format!("{config}\n"))?;
+        for goal in ["olddefconfig", "mod2noconfig"] {
+            self.make().arg(goal).read()?;
+        }
+        self.configure(options)
+    }
+
     /// Merges `options` over `.config`, and checks that each one holds.
     pub(super) fn configure(&self, options: &Options) -> Result<()> {
         let fragment = self.folder.join("wanted.config");
