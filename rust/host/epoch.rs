@@ -43,6 +43,7 @@ impl<T: ?Sized, E> Usual<E> for T {
 unsafe impl<const FANOUT: usize> Env for Epoch<FANOUT> {
     const FANOUT: usize = FANOUT;
     const NOWAIT: () = ();
+    const DEFERS_EMPTY_SUBTREES: bool = true;
 
     type Word = AtomicU64;
     type Flags = ();

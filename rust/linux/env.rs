@@ -99,6 +99,7 @@ impl Kernel {
 // SAFETY: Memory comes from the slab allocator, and grace periods are RCU's.
 unsafe impl Env for Kernel {
     const NOWAIT: Flags = flags::GFP_NOWAIT;
+    const DEFERS_EMPTY_SUBTREES: bool = true;
 
     type Word = AtomicU64;
     type Flags = Flags;

@@ -16,7 +16,7 @@ use kernel::types::Opaque;
 /// Counts the deferred drops that deferred another, which one `rcu_barrier()` does not wait for.
 static NESTED: AtomicUsize = AtomicUsize::new(0);
 
-/// Notes that this CPU has just queued a value's drop.
+/// Notes that this CPU has just queued the drop of a value or a subtree.
 #[inline]
 pub(super) fn note_deferral() {
     // SAFETY: It only touches a per-CPU counter.
@@ -27,7 +27,7 @@ pub(super) fn note_deferral() {
     }
 }
 
-/// Runs a value's drop in its RCU callback, and notes whether it queued another.
+/// Runs such a drop in its RCU callback, and notes whether it queued another.
 #[inline]
 pub(super) fn watch_for_deferrals(drop: impl FnOnce()) {
     // SAFETY: It only reads a per-CPU counter.

@@ -115,6 +115,7 @@ extern "C" fn run(_: *mut bindings::work_struct) {
 // arrays of the same words.
 unsafe impl Env for Worker {
     const NOWAIT: Flags = Kernel::NOWAIT;
+    const DEFERS_EMPTY_SUBTREES: bool = true;
 
     type Word = <Kernel as Env>::Word;
     type Flags = Flags;

@@ -24,6 +24,11 @@ pub unsafe trait Env: Sized + 'static {
     /// The flags of an allocation that may not sleep and may quietly fail.
     const NOWAIT: Self::Flags;
 
+    /// Whether a write that takes out a subtree which was left empty for want of memory may leave it
+    /// to [`Env::defer`], even in a tree without readers. Each callback then frees one inner node and
+    /// its leaves, or defers its children. Otherwise the write pays for all those nodes itself.
+    const DEFERS_EMPTY_SUBTREES: bool = false;
+
     /// The cell that nodes are made of.
     type Word: Word;
 
@@ -77,13 +82,15 @@ pub unsafe trait Env: Sized + 'static {
     unsafe fn free(memory: NonNull<u8>, layout: Layout);
 
     /// Calls `callback(head)` after a grace period, on any thread, without sleeping or failing.
+    /// A callback may call this too.
     ///
     /// # Safety
     ///
     /// `head` stays valid and otherwise unused until then, and the call is safe to make then.
     unsafe fn defer(head: NonNull<Deferred>, callback: unsafe extern "C" fn(*mut Deferred));
 
-    /// Runs the part of a deferred callback that drops a value, and so may defer others.
+    /// Runs the part of a deferred callback that drops a value or a subtree, and so may defer others.
+    /// An `Env` that passes [`Env::defer`] on to another passes this on too.
     #[inline]
     fn drop_deferred(drop: impl FnOnce()) {
         drop();

@@ -106,6 +106,7 @@ pub struct Loom;
 unsafe impl Env for Loom {
     const FANOUT: usize = 4;
     const NOWAIT: () = ();
+    const DEFERS_EMPTY_SUBTREES: bool = true;
     type Word = Modelled;
     type Flags = ();
     type ReadGuard = RwLockReadGuard<'static, ()>;

@@ -138,7 +138,7 @@ fn race_after(
         explore(0, move || {
             let starts_private = writes.iter().any(|write| matches!(write, AllowReaders));
             let (tree, mut key) = tree_of(indices, !starts_private);
-            let mut model = Model::new(vec![Item::default(); 18]);
+            let mut model = Model::new(vec![Item::default(); 30]);
             indices.iter().for_each(|&i| model.set(i, i, Some(i)));
             let mut states = write(&mut tree.write_with(&mut key).unwrap(), model, earlier);
             let (model, shared) = (states.pop().unwrap(), tree.clone());
@@ -288,6 +288,20 @@ models! {
     // Retiring the parent makes its first two children look empty.
     fn passing_empty_leaves_in_a_parent_that_is_replaced() {
         race_after(FOUR_LEAVES, &[Starve(70, 90)], &[Clear(100, 100)], &[Backward(55, 85)]);
+    }
+
+    // The middle one of three parents goes with its leaves, which are not marked dead.
+    fn abandoning_a_subtree() {
+        const NINE_LEAVES: &[u64] = &{
+            let (mut indices, mut i) = ([0; 27], 0);
+            while i < 27 {
+                indices[i] = 10 * (i as u64 + 1);
+                i += 1;
+            }
+            indices
+        };
+        const EMPTYING: &[Write] = &[Starve(130, 150), Starve(160, 180), Starve(190, 210), Starve(220, 240)];
+        race_after(NINE_LEAVES, EMPTYING, &[Store(115, 255)], &[Load(170), Seek(200)]);
     }
 
     fn splits() {

@@ -226,4 +226,18 @@ mod tests {
         assert!(done && all.iter().all(|&bytes| bytes <= 4096));
         Ok(())
     }
+
+    // It comes last, so that the module is unloaded while the callbacks still have nodes to free.
+    #[test]
+    fn a_store_across_empty_leaves_takes_them_out() -> Result {
+        let (mut tree, hole) = (full::<Kernel>(20_000)?, 40..4 * 19_990);
+        let mut writer = tree.write();
+        writer.never_allocate();
+        writer.drain(hole.clone(), drop);
+        assert!(writer.validate().is_ok_and(|stats| stats.nodes > 1400));
+        drop(writer);
+        tree.write().insert(hole, 1, GFP_KERNEL)?;
+        assert!(tree.write().validate().is_ok_and(|stats| stats.nodes < 10));
+        Ok(())
+    }
 }

@@ -37,6 +37,7 @@ pub(crate) struct Stocked;
 // SAFETY: A node is handed out again only once all have been freed. The rest is the kernel's.
 unsafe impl Env for Stocked {
     const NOWAIT: Flags = Kernel::NOWAIT;
+    const DEFERS_EMPTY_SUBTREES: bool = true;
 
     type Word = AtomicU64;
     type Flags = Flags;
@@ -72,6 +73,10 @@ unsafe impl Env for Stocked {
     unsafe fn defer(head: NonNull<Deferred>, callback: unsafe extern "C" fn(*mut Deferred)) {
         // SAFETY: The contract is the same.
         unsafe { Kernel::defer(head, callback) }
+    }
+
+    fn drop_deferred(drop: impl FnOnce()) {
+        Kernel::drop_deferred(drop);
     }
 
     fn synchronize() {

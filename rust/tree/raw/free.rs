@@ -8,6 +8,7 @@ use super::leaf::Leaf;
 use super::root::{Root, Top, Unrooted};
 use super::visit::Visit;
 use crate::tree::{Deferred, Env, Node};
+use core::cell::Cell;
 use core::ptr::NonNull;
 
 /// When the nodes that leave a tree are freed.
@@ -58,10 +59,14 @@ pub(super) unsafe fn retire_all<E: Env>(
 /// and its depth. The leaves among them cover `low..=high`, and their entries inside `removed` go to
 /// `values`.
 ///
+/// Where the `Env` allows it, a subtree without entries is *abandoned*: only its top is killed, and
+/// callbacks free it. So no write pays for the nodes that earlier ones could not merge.
+///
 /// # Safety
 ///
 /// - Those nodes have been unlinked. Nothing uses them afterwards, except for readers that have
 ///   begun if `reclaim` waits for them.
+/// - They include every node inside `low..=high`.
 /// - Those entries have left the tree that `values` was made for.
 #[inline(always)]
 pub(super) unsafe fn retire<'a, E: Env, V: Values>(
@@ -74,15 +79,24 @@ pub(super) unsafe fn retire<'a, E: Env, V: Values>(
 ) {
     // A parent that goes with all its leaves waits for the grace period on their behalf.
     let mut is_family = false;
+    // Whether that goes for the node that was last entered, and for all below it.
+    let is_abandoned = Cell::new(false);
     top.visit::<true>(
-        replaced,
+        #[inline(always)]
+        |inner, depth| match is_abandoned.get() {
+            true => inner.children().none(),
+            false => replaced(inner, depth),
+        },
         #[inline(always)]
         |visit: Visit<'a, E>| {
             match visit {
-                Visit::Enter(inner, _) => {
+                Visit::Enter(inner, edge) => {
                     inner.kill();
+                    let is_empty = E::DEFERS_EMPTY_SUBTREES
+                        && edge.is_some_and(|edge| !edge.summary().is_occupied());
                     let inside = |(min, max)| low <= min && max <= high;
-                    is_family = reclaim != Reclaim::Now && inside(inner.bounds());
+                    is_family = (is_empty || reclaim != Reclaim::Now) && inside(inner.bounds());
+                    is_abandoned.set(is_empty && is_family);
                 }
                 Visit::Leaf(leaf, _) => {
                     let reclaim = (!is_family).then_some(reclaim);
@@ -90,10 +104,9 @@ pub(super) unsafe fn retire<'a, E: Env, V: Values>(
                     unsafe { retire_leaf(leaf, removed, reclaim, values) }
                 }
                 Visit::Leave(inner, _) if core::mem::take(&mut is_family) => {
-                    let head = Node::deferred(inner.node());
-                    // SAFETY: Its children are all leaves that were just killed. Only readers that
-                    // have begun can reach it or them, and those disregard the head of a dead node.
-                    unsafe { E::defer(NonNull::new_unchecked(head), free_family::<E>) }
+                    // SAFETY: It is dead, and all below it has left the tree and has not been freed:
+                    // the visit has met only leaves there, or nothing.
+                    unsafe { defer_family(inner) }
                 }
                 // SAFETY: The visit is done with the node, and the caller says that all else is.
                 Visit::Leave(inner, _) => unsafe { release(inner.node(), reclaim) },
@@ -144,18 +157,35 @@ pub(super) unsafe fn release<E: Env>(node: NonNull<Node<E>>, reclaim: Reclaim) {
     }
 }
 
-/// Frees an inner node and its leaves, which costs a large removal less than retiring each.
+/// Frees an inner node and all below it after a grace period, which costs a large removal less than
+/// retiring each node.
 ///
 /// # Safety
 ///
-/// `head` is [`Node::deferred`] of that node, and nothing uses it or its leaves any more.
+/// Only readers that have begun can still reach those nodes. If there are any, `parent` is dead, so
+/// that they disregard its head.
+#[inline(always)]
+unsafe fn defer_family<E: Env>(parent: Inner<'_, E>) {
+    let head = Node::deferred(parent.node());
+    // SAFETY: The head is inside the node, and the caller says that nothing uses either by then.
+    unsafe { E::defer(NonNull::new_unchecked(head), free_family::<E>) }
+}
+
+/// Frees an inner node and its leaves. A child that is no leaf gets a callback of its own, so that
+/// none takes long.
+///
+/// # Safety
+///
+/// `head` is [`Node::deferred`] of that node, and nothing uses it or any below it any more.
 unsafe extern "C" fn free_family<E: Env>(head: *mut Deferred) {
-    // SAFETY: The head is that of an inner node, which is freed only below, as its leaves are.
+    // SAFETY: The head is that of an inner node, which is freed only below, as its children are.
     let parent = unsafe { Inner::of(NonNull::new_unchecked(Node::<E>::of_deferred(head))) };
     for edge in parent.children() {
-        if let Link::Leaf(leaf) = edge.child() {
+        match edge.child() {
             // SAFETY: The caller says that the leaf is unused, and only this parent links to it.
-            unsafe { E::free_node(leaf.node()) };
+            Link::Leaf(leaf) => unsafe { E::free_node(leaf.node()) },
+            // SAFETY: The same goes for the child, and for all below it.
+            Link::Inner(child) => E::drop_deferred(|| unsafe { defer_family(child) }),
         }
     }
     // SAFETY: The caller says that it is unused.

@@ -80,7 +80,7 @@ impl<'a, E: Env> Walker<'a, E, ()> {
     ) -> Option<RawEntry> {
         let from = if BACK { max } else { min };
         let is_inside = |place: &Place<'a, E>| place.min < from && from <= place.max;
-        if let Some(mut place) = self.place.filter(is_inside) {
+        if let Some(mut place) = self.place.filter(|it| is_inside(it) && !it.at.is_empty()) {
             let found = place.marked::<BACK>(from, mark);
             match (place.at.is_valid(), found) {
                 (false, _) => {}

@@ -106,7 +106,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     /// entries.
     #[inline(never)]
     fn without_nodes(&mut self, index: u64, shrink_to_root: bool) -> Option<(Bare, Marks)> {
-        let place = *self.walker.locate(self.root, index).ok()?;
+        let place = *self.walker.relocate(self.root, index).ok()?;
         let (root, ancestors, leaf) = (self.root, self.walker.trail.ancestors(), place.at.leaf());
         match leaf.len() {
             0 => (neighbour::<E, true>(root, ancestors, place.bounds()).is_none()
@@ -134,7 +134,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     /// The access is exclusive.
     #[inline(always)]
     unsafe fn merge_leaf(&mut self, index: u64, may_merge: bool) -> Merged {
-        let place = match self.walker.locate(self.root, index) {
+        let place = match self.walker.relocate(self.root, index) {
             Ok(place) if !place.is_root() => *place,
             _ => return Merged::Done,
         };
@@ -187,7 +187,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
             Some(edge) => (end::<E, true>(edge).0, end::<E, false>(edge).1),
             None => place.bounds(),
         };
-        _ = self.walker.locate(self.root, first);
+        _ = self.walker.relocate(self.root, first);
         last
     }
 
@@ -195,7 +195,7 @@ impl<'a, E: Env, T: Trail<'a, E>, S: Spacing> Access<'a, '_, E, T, S> {
     #[cold]
     #[inline(never)]
     fn flag(&mut self, index: u64, is_sparse: bool) {
-        let Ok(&mut place) = self.walker.locate(self.root, index) else {
+        let Ok(&mut place) = self.walker.relocate(self.root, index) else {
             return;
         };
         let mut spare = Path::default();

@@ -9,7 +9,8 @@
 //! 3. Any other change builds its nodes aside and publishes them, with one store. Only a tree
 //!    without readers has its inner nodes edited in place.
 //! 4. A summary shows a child as empty, or as without a mark, only while it is.
-//! 5. A node that was replaced is marked dead, and every node outlives its readers.
+//! 5. Every node outlives its readers. One that was replaced is marked dead, unless its parent had no
+//!    entries; so an empty leaf counts only if the same call has reached it from the root.
 //!
 //! The large functions of the hot paths are forced inline only without debug assertions, since tests
 //! would take several times as long to compile.

@@ -97,7 +97,8 @@ impl<E: Env> Blank<E> {
 /// # Invariants
 ///
 /// The pointer is `TAG` bytes after a node from [`Env::alloc_node`], which is not freed while the
-/// pointer is used, other than by [`Tagged::is`]. Freeing is `unsafe`, and whoever does it answers for that.
+/// pointer is used, other than by [`Tagged::is`]. Freeing is `unsafe`, and whoever does it answers
+/// for that.
 #[repr(transparent)]
 pub(super) struct Tagged<'a, E: Env, const TAG: u64>(NonNull<u8>, PhantomData<&'a Node<E>>);
 

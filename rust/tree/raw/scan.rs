@@ -86,6 +86,7 @@ impl<'a, E: Env, const BACK: bool> Scan<'a, E, BACK> {
                 let (parent, mut edge) = (self.edge?.parent(), self.edge?.sibling::<BACK>());
                 if let Some(mark) = mark {
                     edge = edge.and_then(|edge| edge.find::<BACK>(|summary| summary.has(mark)));
+                    // One that was abandoned passes for alive, but no entry stayed in place below it.
                     if !parent.is_alive() {
                         return None;
                     }

@@ -14,8 +14,8 @@ use crate::tree::{Env, Event};
 
 /// The ancestors of its leaf that a [`Walker`] remembers: none, the parent, or all.
 ///
-/// A reader's ancestors may have been replaced since. They still lead to the right leaf or to a
-/// dead one, because a node covers one range for its whole life.
+/// A reader's ancestors may have been replaced since. They still lead to the right leaf, or to one
+/// that is dead or empty, because a node covers one range for its whole life.
 pub(crate) trait Trail<'a, E: Env>: Default {
     /// Whether it remembers them all, from the root on.
     const IS_WHOLE: bool = false;
@@ -167,15 +167,36 @@ impl<'a, E: Env, T: Trail<'a, E>> Walker<'a, E, T> {
         root: &'a Root<E>,
         index: u64,
     ) -> Result<&mut Place<'a, E>, Bare> {
+        self.go_to::<false>(root, index)
+    }
+
+    /// As [`Walker::locate`], for a writer that has made or located its walker since any other wrote.
+    /// None of its nodes has been abandoned then, so an empty leaf takes no walk from the root.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn relocate(
+        &mut self,
+        root: &'a Root<E>,
+        index: u64,
+    ) -> Result<&mut Place<'a, E>, Bare> {
+        self.go_to::<true>(root, index)
+    }
+
+    #[inline(always)]
+    fn go_to<const TRUSTED: bool>(
+        &mut self,
+        root: &'a Root<E>,
+        index: u64,
+    ) -> Result<&mut Place<'a, E>, Bare> {
         let is_near = |place: &Place<'a, E>| {
-            place.min <= index && index <= place.max && place.at.is_current()
+            let is_inside = place.min <= index && index <= place.max;
+            is_inside && place.at.is_current() && (TRUSTED || !place.at.is_empty())
         };
         let place = match (self.place.as_ref().is_some_and(is_near), &mut self.place) {
             (true, Some(place)) => match place.at.is_at(index) {
                 true => return Ok(place),
                 false => place,
             },
-            (_, slot) => match descend(&mut self.trail, root, index) {
+            (_, slot) => match descend::<E, T, TRUSTED>(&mut self.trail, root, index) {
                 Ok(place) => slot.insert(place),
                 Err(bare) => {
                     *slot = None;
@@ -243,26 +264,29 @@ fn retrace<'a, 'p, E: Env>(
     (path, edge)
 }
 
-/// Finds the leaf that covers `index`, from the lowest node of `trail` that does.
+/// Finds the leaf that covers `index`, from the lowest node of `trail` that does. An empty one may
+/// have been abandoned since the trail was made, so that is sought again from the root unless the
+/// trail is `TRUSTED`.
 #[inline(always)]
-fn descend<'a, E: Env, T: Trail<'a, E>>(
+fn descend<'a, E: Env, T: Trail<'a, E>, const TRUSTED: bool>(
     trail: &mut T,
     root: &'a Root<E>,
     index: u64,
 ) -> Result<Place<'a, E>, Bare> {
     loop {
-        let descent = loop {
+        let (descent, is_from_root) = loop {
             match trail.leave().map(|inner| inner.descent(index)) {
-                Some(Some(descent)) => break descent,
+                Some(Some(descent)) => break (descent, false),
                 Some(None) => {}
-                None => break root.descent(index)?,
+                None => break (root.descent(index)?, true),
             }
         };
         let (leaf, edge) = descent.finish(|inner| trail.enter(inner));
-        if let Some(place) = Place::enter(leaf, edge) {
-            return Ok(place);
+        match Place::enter(leaf, edge) {
+            Some(place) if TRUSTED || is_from_root || !place.at.is_empty() => return Ok(place),
+            Some(_) => {}
+            None => E::trace(Event::Retry),
         }
-        E::trace(Event::Retry);
         *trail = T::default();
     }
 }
@@ -279,6 +303,8 @@ pub(super) enum Sought<'a, E: Env> {
 impl<'a, E: Env> Walker<'a, E, Path<'a, E>> {
     /// Finds the nearest leaf from `index` on, in one direction, whose summary is `wanted`, and makes
     /// the trail lead there. It passes over whole subtrees. A leaf that is the root always counts.
+    ///
+    /// A reader begins with no trail, since a node that was abandoned may pass for alive.
     #[inline(always)]
     pub(super) fn seek<const BACK: bool>(
         &mut self,

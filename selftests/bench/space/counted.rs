@@ -17,6 +17,7 @@ pub(crate) struct Counted;
 // SAFETY: Each method is `Kernel`'s, whose nodes are arrays of the same words.
 unsafe impl Env for Counted {
     const NOWAIT: Flags = Kernel::NOWAIT;
+    const DEFERS_EMPTY_SUBTREES: bool = true;
 
     type Word = <Kernel as Env>::Word;
     type Flags = Flags;
@@ -54,6 +55,10 @@ unsafe impl Env for Counted {
     unsafe fn defer(head: NonNull<Deferred>, callback: unsafe extern "C" fn(*mut Deferred)) {
         // SAFETY: The contract is the same.
         unsafe { Kernel::defer(head, callback) }
+    }
+
+    fn drop_deferred(drop: impl FnOnce()) {
+        Kernel::drop_deferred(drop);
     }
 
     fn synchronize() {

@@ -2,7 +2,7 @@
 
 //! The worst cost of each call, in words read from nodes, and whether it grows with the tree.
 
-use crate::probe::{failing, live_nodes, Fail};
+use crate::probe::{failing, pin, Fail};
 use crate::watched::words_read;
 use std::{collections::BTreeMap, iter};
 
@@ -13,8 +13,6 @@ pub const SIZES: [u64; 2] = [1000, 100_000];
 const GROWTH: u64 = 3;
 /// The words that a call may read for each entry that it returns, adds or removes, after the first.
 const PER_ENTRY: u64 = 10;
-/// The words that a call on a range may read for each node by which it shrinks the tree.
-const PER_NODE: u64 = 10;
 
 /// The most that each call has cost.
 #[derive(Default)]
@@ -34,14 +32,14 @@ impl Worst {
 
     /// Makes a call on a range, which gives the number of entries that it handled.
     pub fn bulk(&mut self, name: &'static str, call: impl FnOnce() -> usize) {
-        let nodes = live_nodes();
         let (entries, words) = self.count(call);
-        let freed = nodes.saturating_sub(live_nodes()) as u64;
-        let allowed = PER_ENTRY * (entries as u64).saturating_sub(1) + PER_NODE * freed;
+        let allowed = PER_ENTRY * (entries as u64).saturating_sub(1);
         self.note(name, words.saturating_sub(allowed));
     }
 
     fn count<R>(&self, call: impl FnOnce() -> R) -> (R, u64) {
+        // As in the kernel, callbacks run after the call.
+        let _guard = pin();
         let before = words_read();
         let fail = if self.starved {
             Fail::From(0)

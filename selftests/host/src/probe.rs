@@ -200,6 +200,7 @@ unsafe fn scribble(start: *mut AtomicU64, len: usize, pattern: u64) {
 unsafe impl<const FANOUT: usize, W: PlainWord> Env for Probe<FANOUT, W> {
     const FANOUT: usize = FANOUT;
     const NOWAIT: () = ();
+    const DEFERS_EMPTY_SUBTREES: bool = true;
     type Word = W;
     type Flags = ();
     type ReadGuard = Guard;

@@ -312,6 +312,32 @@ fn call(space: &mut Space, at: u64, rng: &mut Rng, worst: &mut Worst) {
     };
 }
 
+/// A copy of a space that was [`filled`], with nearly all leaves empty.
+fn drained(source: &Space, entries: u64) -> Space {
+    let mut space = source.fork(()).unwrap();
+    failing(Fail::From(0), || {
+        for page in (40..entries - 40).map(|i| 8 * i) {
+            space.unmap(page * PAGE, 4 * PAGE, ()).unwrap();
+        }
+    });
+    space
+}
+
+#[test]
+fn a_call_across_empty_leaves_does_not_pay_for_them() {
+    assert_bounded(|entries, worst| {
+        let (source, end) = (filled(entries), 8 * (entries - 40));
+        let mut space = drained(&source, entries);
+        assert!(worst.call("map", || space.map(fixed(8 * 40..end), &READ, ()).is_ok()));
+        let mut space = drained(&source, entries);
+        assert!(worst.call("unmap", || {
+            space
+                .unmap(8 * 39 * PAGE, (end - 8 * 38) * PAGE, ())
+                .is_ok()
+        }));
+    });
+}
+
 #[test]
 fn no_call_of_an_address_space_costs_more_than_a_logarithm() {
     seeds(1, |rng| {
@@ -319,15 +345,13 @@ fn no_call_of_an_address_space_costs_more_than_a_logarithm() {
             let source = filled(entries);
             let cases =
                 Vec::from_iter([(false, false), (false, true), (true, false), (true, true)]);
-            for (steps, &(drained, starved)) in
+            for (steps, &(is_drained, starved)) in
                 runs(entries, 400).flat_map(|steps| cases.iter().map(move |case| (steps, case)))
             {
-                let mut space = source.fork(()).unwrap();
-                failing(Fail::From(0), || {
-                    for page in (40..entries - 40).map(|i| 8 * i).filter(|_| drained) {
-                        space.unmap(page * PAGE, 4 * PAGE, ()).unwrap();
-                    }
-                });
+                let mut space = match is_drained {
+                    true => drained(&source, entries),
+                    false => source.fork(()).unwrap(),
+                };
                 worst.starved = starved;
                 for step in 0..steps {
                     let region = if step < 4 { 39 } else { 1 + rng.below(entries) };

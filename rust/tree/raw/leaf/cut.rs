@@ -146,7 +146,7 @@ impl<'a, E: Env> Snapshot<'a, E> {
     }
 
     /// Whether the snapshot is current, and any store of one entry is known to fit: at worst it cuts
-    /// one in three.
+    /// one in three. A leaf that may have been abandoned is hidden, and so has no room.
     #[inline(always)]
     pub(crate) fn fits_any_store(&self) -> bool {
         let header = self.leaf.header();

@@ -76,6 +76,12 @@ impl Order {
         self.0 & DENSE != 0
     }
 
+    /// Whether a leaf of either kind has no entry.
+    #[inline(always)]
+    pub(super) fn is_empty(self) -> bool {
+        self.present() == 0
+    }
+
     #[inline(always)]
     pub(super) fn len(self) -> u32 {
         // One more bit keeps the word from being zero, and the nibbles move up to make room for it.

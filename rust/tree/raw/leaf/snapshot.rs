@@ -164,7 +164,7 @@ impl<'a, E: Env> Snapshot<'a, E> {
 
     #[inline(always)]
     pub(crate) fn is_empty(&self) -> bool {
-        either!(self, |leaf| leaf.nth(0, 0).is_none())
+        self.order.is_empty()
     }
 
     /// Returns the entry at the place.

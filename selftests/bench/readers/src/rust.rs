@@ -17,6 +17,7 @@ struct Counting;
 // SAFETY: All but the tracing is `Epoch`'s, whose nodes have the same words and fan-out.
 unsafe impl Env for Counting {
     const NOWAIT: () = ();
+    const DEFERS_EMPTY_SUBTREES: bool = true;
 
     type Word = AtomicU64;
     type Flags = ();

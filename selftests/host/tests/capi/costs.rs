@@ -6,7 +6,7 @@ use crate::c::*;
 use maple_selftests::{
     costs::{assert_bounded, runs, Worst},
     model::{Rng, Source},
-    probe::{failing, Fail},
+    probe::{failing, live_nodes, pin, Fail},
     run::seeds,
 };
 
@@ -144,6 +144,43 @@ fn write(tree: &Tree, (at, end): (u64, u64), rng: &mut Rng, worst: &mut Worst) {
         };
         mas_destroy(mas);
     }
+}
+
+#[test]
+fn a_store_across_empty_leaves_does_not_pay_for_them() {
+    assert_bounded(|entries, worst| {
+        let (source, last) = (filled(entries), STRIDE * (entries - 40) - 1);
+        for value in [0, VALUE] {
+            let tree = drained(copy(&source), entries);
+            assert!(worst.call("mtree_store_range", || tree.store(STRIDE * 40, last, value)));
+            assert_eq!(tree.validate(), 80 + usize::from(value != 0));
+        }
+        let tree = drained(source, entries);
+        worst.bulk("mtree_destroy", || {
+            drop(tree);
+            80
+        });
+        assert_eq!(live_nodes(), 0);
+    });
+}
+
+#[test]
+fn a_state_that_rests_in_an_empty_leaf_follows_a_store_across_it() {
+    let (tree, middle, _guard) = (drained(filled(20_000), 20_000), STRIDE * 10_000, pin());
+    let mut resting = tree.state(middle, middle);
+    // SAFETY: The tree and its states are valid, and each function has the guard or the lock.
+    unsafe {
+        assert_eq!(mas_walk(&mut resting), 0);
+        assert!(tree.store(STRIDE * 40, STRIDE * 19_960 - 1, VALUE));
+        (resting.index, resting.last) = (middle, middle);
+        assert_eq!(mas_walk(&mut { resting }), VALUE);
+        tree.locked(|| {
+            assert_eq!(mas_preallocate(&mut resting, 2 * VALUE, GFP_KERNEL), 0);
+            mas_store_prealloc(&mut resting, 2 * VALUE);
+        });
+        assert_eq!(mtree_load(tree.0, middle), 2 * VALUE);
+    }
+    assert_eq!(tree.validate(), 83);
 }
 
 #[test]

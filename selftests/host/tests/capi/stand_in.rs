@@ -23,7 +23,7 @@ pub mod bindings {
         pub ma_root: u64,
     }
 
-    #[derive(Default)]
+    #[derive(Clone, Copy, Default)]
     #[repr(C)]
     pub struct ma_state {
         pub tree: usize,
@@ -174,6 +174,7 @@ pub mod linux {
     // SAFETY: Each method is the probe's, whose nodes and heads have the same layout.
     unsafe impl Env for Kernel {
         const NOWAIT: Flags = Flags(0);
+        const DEFERS_EMPTY_SUBTREES: bool = true;
         type Word = Watched;
         type Flags = Flags;
         type ReadGuard = probe::Guard;

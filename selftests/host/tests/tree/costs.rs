@@ -2,14 +2,15 @@
 
 //! No call reads more than a logarithm of the tree, whatever was done to the tree before.
 
-use maple_rs::tree::{Builder, Mark, Reservation, Tree};
+use maple_rs::tree::{Builder, Entry, Mark, Reservation, Tree};
 use maple_selftests::{
     costs::{assert_bounded, runs, Worst},
     model::{Rng, Source},
-    probe::{failing, live_nodes, Fail, Probe},
+    probe::{failing, live_nodes, pin, Fail, Probe},
     run::seeds,
     watched::Watched,
 };
+use std::ops::Range;
 
 type Counted = Probe<15, Watched>;
 type Subject = Tree<u64, Counted>;
@@ -253,6 +254,59 @@ fn copying_and_replacing_cost_only_their_entries() {
         let (mut small, large) = (copy.unwrap(), built(entries));
         worst.call("replace_all", || small.write().replace_all(large));
     });
+}
+
+#[test]
+fn a_write_across_empty_leaves_does_not_pay_for_them() {
+    type Write = fn(&mut Writer<'_>, Range<u64>);
+    let writes: [(&str, Write); 7] = [
+        ("insert", |it, hole| it.insert(hole, 1, ()).unwrap()),
+        ("store", |it, hole| it.store(hole, 1, ()).unwrap()),
+        ("clear", |it, hole| it.clear(hole, ()).unwrap()),
+        ("drain", |it, hole| {
+            it.drain(hole.start - STRIDE..=hole.end, drop)
+        }),
+        ("alloc", |it, hole| {
+            _ = it.alloc(hole.end - hole.start, .., 1, ()).unwrap()
+        }),
+        ("store_all", |it, hole| {
+            assert!(it.store_all(hole, Tree::new(), ()).is_ok())
+        }),
+        ("replace_all", |it, _| it.replace_all(Tree::new())),
+    ];
+    assert_bounded(|entries, worst| {
+        let hole = STRIDE * 40..STRIDE * (entries - 40);
+        for (readers, (name, write)) in [false, true].into_iter().cycle().zip(writes) {
+            let mut tree = drained(entries);
+            if readers {
+                tree.write().allow_readers();
+            }
+            worst.call(name, || write(&mut tree.write(), hole.clone()));
+            let nodes = tree.write().validate().unwrap().nodes;
+            assert!(nodes < 30 && live_nodes() == nodes, "{name} leaves {nodes}");
+        }
+        let tree = drained(entries);
+        worst.call("drop", || drop(tree));
+        assert_eq!(live_nodes(), 0);
+    });
+}
+
+#[test]
+fn a_cursor_that_rests_among_empty_leaves_finds_what_is_stored_across_them() {
+    let (hole, middle) = (STRIDE * 40..STRIDE * 19_960, STRIDE * 10_000);
+    let mut tree = drained(20_000);
+    tree.write().allow_readers();
+    let (mut key, guard) = (tree.key(), pin());
+    let mut resting = tree.try_read(&guard).unwrap().cursor();
+    assert_eq!(resting.seek(middle).value, None);
+    let mut writer = tree.write_with(&mut key).unwrap();
+    writer.insert(hole.clone(), 7, ()).unwrap();
+
+    // Its own leaf, another of its parent, and others below each node above that.
+    for entries in [0, 14, 14 * 15, 14 * 15 * 15] {
+        let found = resting.fork().seek(middle + STRIDE * entries);
+        assert_eq!(found, Entry::new(hole.start, hole.end - 1, Some(7)));
+    }
 }
 
 #[test]
