@@ -2,7 +2,7 @@
 
 //! The tree and its C interface, built into a kernel in place of `lib/maple_tree.c`.
 
-use kernel::str::CStrExt;
+use kernel::{str::CStrExt, sync::SetOnce};
 
 #[path = "../capi/mod.rs"]
 mod capi;
@@ -17,7 +17,7 @@ pub mod linux {
     mod counters;
     mod env;
 
-    pub(crate) use counters::counters_file;
+    pub(crate) use counters::{counters_file, CountersFile};
     pub use env::Kernel;
     pub(crate) use env::NodeCache;
 }
@@ -41,6 +41,7 @@ extern "C" fn maple_tree_init() {
 #[no_mangle]
 #[link_section = ".init.text"]
 extern "C" fn maple_rs_show_counters() -> kernel::ffi::c_int {
-    let made = linux::counters_file(c"maple_tree").map(core::mem::forget);
-    made.map_or_else(kernel::error::Error::to_errno, |()| 0)
+    static FILE: SetOnce<linux::CountersFile> = SetOnce::new();
+    let made = linux::counters_file(c"maple_tree").map(|file| FILE.populate(file));
+    made.map_or_else(kernel::error::Error::to_errno, |_| 0)
 }

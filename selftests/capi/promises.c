@@ -235,7 +235,7 @@ static void a_name_that_mm_h_uses_is_still_a_plain_name(struct kunit *test)
 
 static void marks_are_found_in_both_directions(struct kunit *test)
 {
-	DEFINE_MTREE(locked);
+	static DEFINE_MTREE(locked);
 	MA_STATE(mas, test->priv, 0, 0);
 	unsigned long next = 0;
 	void *entry;

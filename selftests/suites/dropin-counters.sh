@@ -12,9 +12,10 @@ count() {
 }
 nodes=0 nodes_freed=0 nodes_retired=0 allocations_failed=1
 mkfifo never
-# Retired nodes stay in the slab cache for a grace period.
+# Retired nodes stay in the slab cache for a grace period, and in KASAN's quarantine until it shrinks.
 settle() {
 	for _ in $(seq 60); do
+		echo 1 >/sys/kernel/slab/maple_node/shrink
 		count
 		read -r objects _ </sys/kernel/slab/maple_node/objects
 		[ "$nodes" != "$objects" ] || return 0
