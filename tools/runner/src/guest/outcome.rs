@@ -27,6 +27,8 @@ const COMPLAINTS: &[&str] = &[
     "VFS: Busy inodes",
     "Out of memory:",
     "Initramfs unpacking failed",
+    // The same, from a kernel with RAM disks. It goes on to boot with files that are cut short.
+    "rootfs image is not initramfs",
 ];
 
 /// QEMU's minimal firmware for powerpc leaves the NVRAM blank.
@@ -147,6 +149,13 @@ mod tests {
             .contains("lib/x.c:3 at f\nCall Trace:"));
         assert!(status(&format!("[    1.250000] {log}"), &[]).is_err());
         assert_eq!(status(log, &["lib/x.c".into()]), Ok(0));
+    }
+
+    #[test]
+    fn a_guest_too_small_for_its_files_says_so() {
+        let log = "rootfs image is not initramfs (write error); looks like an initrd\n";
+        let error = status(&format!("{log}maple-rs guest: status 0\n"), &[]).unwrap_err();
+        assert!(error.contains("not initramfs (write error)"));
     }
 
     #[test]

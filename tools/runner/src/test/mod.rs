@@ -34,8 +34,8 @@ pub enum Tier {
 /// How much longer a suite may take on a kernel with the checkers on.
 const DEBUG_SLOWDOWN: u32 = 5;
 
-/// The MiB that the checkers keep for themselves.
-const DEBUG_MEMORY: u64 = 96;
+/// The MiB that the checkers keep for themselves, and add to the modules in the initramfs.
+const DEBUG_MEMORY: u64 = 128;
 
 /// Prints KTAP as results come, and keeps the totals.
 #[derive(Default)]
