@@ -21,7 +21,7 @@ pub fn kernels() -> Result<[Kernel; 2]> {
     stock.folder = cache::entry(&name, |folder| {
         stock.folder = folder.to_owned();
         stock.configure_without_modules(&debians_config()?, &trimmings)?;
-        stock.build("building Debian's cloud kernel (about 15 minutes on two cores)")
+        stock.build("building Debian's cloud kernel (about 30 minutes on two cores)")
     })?;
     let target = Target::new(Arch::X86_64, Flavor::Dropin);
     let dropin = dropin::derive(&stock, target, Options::default())?;
