@@ -44,7 +44,7 @@ echo ok 3 a full cgroup gives an error and no OOM kill
 while [ ! -e finished ]; do env true; done &
 for _ in 1 2 3; do
 	echo 'fill 2000000 2 1' | refused 'line 1: out of memory'
-	printf 'fill 500000 2 1\ndup\n' | refused 'line 2: out of memory'
+	printf 'fill 500000 4 3\ndup\n' | refused 'line 2: out of memory'
 	printf 'fill 500000 1000000000000 1\nlist 0 max\n' | refused 'line 2: out of memory'
 done
 touch finished
@@ -53,7 +53,7 @@ grep -qx 'oom_kill 0' $group/memory.events
 echo ok 4 nor does it kill a neighbour
 
 dd if=/dev/zero of=/scratch/file bs=1M count=48 conv=fsync
-echo 'fill 400000 2 1 => ok' | sh replay.sh /proc/self/fd/0 >/dev/null
+echo 'fill 400000 4 3 => ok' | sh replay.sh /proc/self/fd/0 >/dev/null
 echo ok 5 the page cache makes way
 
 # After the error, no command may take what its user was left with.
