@@ -5,18 +5,33 @@
 //! `Documentation/core-api/maple_tree.rst` says what each does, and which lock its caller holds.
 //! Nothing here is visible to Rust: it is C that vouches for the pointers and for the locking.
 
+/// Ends each symbol if `cfi.c` defines the function that C calls.
+#[cfg(CONFIG_CFI)]
+macro_rules! suffix {
+    () => {
+        "_untyped"
+    };
+}
+
+#[cfg(not(CONFIG_CFI))]
+macro_rules! suffix {
+    () => {
+        ""
+    };
+}
+
 /// The name of a function's symbol. In the module it has a prefix, to live beside the kernel's.
 #[cfg(MODULE)]
 macro_rules! symbol {
     ($name:ident) => {
-        concat!("maple_rs_", stringify!($name))
+        concat!("maple_rs_", stringify!($name), suffix!())
     };
 }
 
 #[cfg(not(MODULE))]
 macro_rules! symbol {
     ($name:ident) => {
-        stringify!($name)
+        concat!(stringify!($name), suffix!())
     };
 }
 

@@ -4,6 +4,7 @@
 obj-y += maple_rs.o maple_rs_counters.o maple_rs_crash.o maple_rs_exports.o
 obj-$(CONFIG_TRACEPOINTS) += maple_rs_events.o
 obj-$(CONFIG_LOCKDEP) += maple_rs_lockdep.o
+obj-$(CONFIG_CFI) += maple_rs_cfi.o
 
 $(obj)/maple_rs.o: $(MAPLE_RS)/rust/dropin/maple_tree.rs FORCE
 	+$(call if_changed_rule,rustc_o_rs)
@@ -18,6 +19,9 @@ $(obj)/maple_rs_events.o: $(MAPLE_RS)/rust/dropin/events.c FORCE
 	$(call if_changed_rule,cc_o_c)
 
 $(obj)/maple_rs_lockdep.o: $(MAPLE_RS)/rust/capi/lockdep.c FORCE
+	$(call if_changed_rule,cc_o_c)
+
+$(obj)/maple_rs_cfi.o: $(MAPLE_RS)/rust/capi/cfi.c FORCE
 	$(call if_changed_rule,cc_o_c)
 
 $(obj)/maple_rs_counters.o: $(MAPLE_RS)/rust/dropin/counters.c FORCE
