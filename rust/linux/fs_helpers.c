@@ -263,3 +263,10 @@ void maple_rs_helper_destroy_work_on_stack(struct work_struct *work)
 {
 	destroy_work_on_stack(work);
 }
+
+/* A super_operations::freeze_super. Rust sees the enum as an integer, a type that CFI would refuse. */
+int maple_rs_helper_freeze_super_for_kernel(struct super_block *sb, enum freeze_holder who,
+					    const void *owner)
+{
+	return who & FREEZE_HOLDER_KERNEL ? freeze_super(sb, who, owner) : -EOPNOTSUPP;
+}

@@ -184,7 +184,10 @@ fn operations<F: Mounts>() -> &'static bindings::super_operations {
             evict_inode: Some(evict_inode::<F>),
             free_inode: Some(free_inode),
             sync_fs: Some(sync_fs::<F>),
-            freeze_super: Some(freeze_super),
+            // A suspend may freeze file systems, the newest first. Writers must then stop here: one
+            // that went on to wait for a file system below would hold an inode's lock, and those
+            // behind it could not be suspended. Users are refused, as on tmpfs.
+            freeze_super: Some(bindings::freeze_super_for_kernel),
             statfs: Some(statfs::<F>),
             show_options: Some(show_options::<F>),
             ..pin_init::zeroed()
@@ -231,25 +234,6 @@ unsafe extern "C" fn sync_fs<F: Mounts>(sb: *mut super_block, wait: c_int) -> c_
         0 => Ok(0),
         _ => mount.sync_all().map(|()| 0),
     })
-}
-
-/// A suspend may freeze file systems, the newest first. Writers must then stop here: one that went
-/// on to wait for a file system below would hold an inode's lock, and those behind it could not be
-/// suspended. Users are refused, as on tmpfs.
-///
-/// # Safety
-///
-/// The VFS calls it as `super_operations::freeze_super`.
-unsafe extern "C" fn freeze_super(
-    sb: *mut super_block,
-    who: bindings::freeze_holder,
-    owner: *const c_void,
-) -> c_int {
-    if who & bindings::freeze_holder_FREEZE_HOLDER_KERNEL == 0 {
-        return EOPNOTSUPP.to_errno();
-    }
-    // SAFETY: The VFS makes this same call for a file system that has no such operation.
-    unsafe { bindings::freeze_super(sb, who, owner) }
 }
 
 /// # Safety
