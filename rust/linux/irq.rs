@@ -12,6 +12,9 @@ use kernel::{static_lock_class, sync::LockClassKey};
 
 /// A [`MapleTree`] that interrupt handlers may write to, since its lock disables interrupts.
 ///
+/// On `PREEMPT_RT` the lock sleeps, as any `spinlock_t` does. The handlers that stay in hard
+/// interrupts there, such as those with `IRQF_NO_THREAD` and hard timers, may only read.
+///
 /// # Examples
 ///
 /// ```

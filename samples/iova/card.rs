@@ -9,7 +9,7 @@ use crate::domain::Domain;
 use kernel::prelude::*;
 use kernel::sync::{new_spinlock_irq, SpinLockIrq};
 use kernel::time::hrtimer::{HrTimer, HrTimerCallback, HrTimerCallbackContext, HrTimerRestart};
-use kernel::time::hrtimer::{RelativeHardMode, ScopedHrTimerPointer};
+use kernel::time::hrtimer::{RelativeMode, ScopedHrTimerPointer};
 use kernel::time::{delay::fsleep, Delta, Monotonic};
 
 /// The card addresses 32 bits.
@@ -47,9 +47,10 @@ pub(crate) struct Card {
     interrupts: u32,
 }
 
+// Like a device's handler, this runs in a hard interrupt, but in a thread on `PREEMPT_RT`.
 kernel::impl_has_hr_timer! {
     impl HasHrTimer<Self> for Card {
-        mode: RelativeHardMode<Monotonic>, field: self.timer
+        mode: RelativeMode<Monotonic>, field: self.timer
     }
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! An allocator of I/O virtual addresses, in pages, that any context may call.
+//! An allocator of I/O virtual addresses, in pages, that tasks and interrupt handlers may call.
 
 #![forbid(unsafe_code)]
 

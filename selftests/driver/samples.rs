@@ -104,7 +104,8 @@ fn allocate_at_random(domain: &Domain, steps: u64, in_handler: bool) -> Result<u
             .step_by(size)
             .filter(|&at| model[at..at + size].iter().all(Option::is_none));
         let expected = free.clone().find(|&at| at >= next).or(free.clone().next());
-        let interrupts = in_handler.then(local_interrupt_disable);
+        // On `PREEMPT_RT` a handler is a thread, with interrupts on.
+        let interrupts = (in_handler && !cfg!(CONFIG_PREEMPT_RT)).then(local_interrupt_disable);
         let flags = if in_handler { GFP_ATOMIC } else { GFP_KERNEL };
         let mapped = domain.map(physical, pages, LIMIT as u64, flags);
         drop(interrupts);
