@@ -25,6 +25,7 @@ use std::{
     io,
     os::{fd::AsRawFd, unix::fs::FileExt},
     process::ExitCode,
+    time::SystemTime,
 };
 
 /// What a test runs on.
@@ -96,6 +97,14 @@ fn filled(mount: &Mount, length: u64) -> (File, Vec<u8>) {
     let (file, data) = (mount.create("file"), pattern(length));
     file.write_all_at(&data, 0).expect("write");
     (file, data)
+}
+
+/// Returns once the clock has moved, so that a change can get a later time than any so far.
+///
+/// An emulated PC that could not calibrate its TSC has only the timer's tick for a clock.
+fn let_the_clock_move() {
+    let now = SystemTime::now();
+    while SystemTime::now() == now {}
 }
 
 #[track_caller]

@@ -2,7 +2,7 @@
 
 //! Directories, and what `stat` and `/proc/mounts` say.
 
-use crate::{assert_fails, c_string, filled, tests, Kind};
+use crate::{assert_fails, c_string, filled, let_the_clock_move, tests, Kind};
 use maplefs_selftests::{check, page, Mount};
 use std::{
     collections::BTreeMap,
@@ -197,9 +197,8 @@ fn each_write_after_a_stat_changes_the_times(kind: Kind) {
         ]
     };
     for _ in 0..100 {
-        let (before, now) = (times(), SystemTime::now());
-        // A guest that could not calibrate its TSC has only a coarse clock.
-        while SystemTime::now() == now {}
+        let before = times();
+        let_the_clock_move();
         file.write_all_at(b"x", 0).unwrap();
         let after = times();
         assert!(after[0] > before[0] && after[1] > before[1]);

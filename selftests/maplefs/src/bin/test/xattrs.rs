@@ -2,7 +2,7 @@
 
 //! Extended attributes, access control lists, and overlayfs, which needs them.
 
-use crate::{assert_fails, c_string, pattern, spawn, tests, wait, Kind};
+use crate::{assert_fails, c_string, let_the_clock_move, pattern, spawn, tests, wait, Kind};
 use maplefs_selftests::{check, Map, Mount};
 use std::{
     fs::{self, File, Permissions},
@@ -101,6 +101,7 @@ fn attributes_are_set_read_listed_and_removed(kind: Kind) {
 
         let changed = || fs::metadata(path).map(|stat| (stat.ctime(), stat.ctime_nsec()));
         let before = changed().unwrap();
+        let_the_clock_move();
         remove(path, "user.a").unwrap();
         assert!(changed().unwrap() > before);
         assert_fails(remove(path, "user.a"), libc::ENODATA);
