@@ -28,7 +28,8 @@ pub(crate) fn counted<R>(work: impl FnOnce() -> R) -> (R, u32) {
 /// It passes what each call gave to `check`, and returns how many allocations there were.
 ///
 /// Each call starts from what `set_up` makes. The allocator's own allocations count too, and it does
-/// without those.
+/// without those. They vary from call to call, as slabs fill up, so one of `work`'s may fail twice,
+/// or never.
 pub(crate) fn in_turn<S, R>(
     set_up: impl Fn() -> Result<S>,
     mut work: impl FnMut(&S) -> R,

@@ -14,6 +14,9 @@ use maple_rs::tree::Reservation;
 
 const PAGES: u64 = 1500;
 
+/// How often a preparation goes through [`in_turn`], which may pass over some allocations each time.
+const SWEEPS: u32 = 4;
+
 /// The buffer and the page of it that each page shows.
 type Shown = [Option<(u64, u64)>];
 
@@ -56,13 +59,15 @@ fn bind_at_random() -> Result {
             let unmaps = round >= 200 || rng.one_in(40);
             let binding = Binding::new(&mut rng, handle, unmaps);
             if handle % 200 == 0 {
-                let check = |(), job: Result<Job>| {
+                let mut check = |(), job: Result<Job>| {
                     let error = job.err();
                     refusals += u32::from(error.is_some());
                     same(error.unwrap_or(ENOMEM), ENOMEM)?;
                     shows(&vm, &model, binding.0.clone())
                 };
-                in_turn(|| Ok(()), |()| binding.prepare(&vm, &vram), check)?;
+                for _ in 0..SWEEPS {
+                    in_turn(|| Ok(()), |()| binding.prepare(&vm, &vram), &mut check)?;
+                }
             }
             let job = binding.prepare(&vm, &vram)?;
             jobs.push((binding, job), GFP_KERNEL)?;
@@ -82,9 +87,10 @@ fn bind_at_random() -> Result {
         }
     }
     pr_info!("GPU: {refusals} preparations were refused\n");
-    // Five were tried so, and each allocates two slots and its nodes.
+    // Five were tried so, and each allocates two slots and its nodes. One sweep makes up for those
+    // that were passed over.
     let each = 2 + Reservation::<Kernel>::nodes_for(1, PAGES as usize) as u32;
-    same(refusals >= 5 * each, INJECTS)?;
+    same(refusals >= (SWEEPS - 1) * 5 * each, INJECTS)?;
     drop(vm);
     wait_for_drops();
     same(vram.free_pages(), 1 << 20)
