@@ -34,7 +34,9 @@ echo ok 2 one entry too many
 group=/sys/fs/cgroup/small
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir $group
-echo 32M >$group/memory.max
+# That leaves 28 MiB beside the device's headroom: room for 500,000 entries, which take 16, but not
+# for their copy. With powerpc's 64 KiB pages, each CPU may also have charged 4 MiB in advance.
+if [ "$ARCH" = powerpc ]; then echo 36M; else echo 32M; fi >$group/memory.max
 echo 0 >$group/cgroup.procs
 echo 'fill 2000000 2 1' | refused 'line 1: out of memory'
 grep -qx 'oom_kill 0' $group/memory.events
