@@ -63,6 +63,9 @@ kept=$(ask count)
 [ "$(ask 'last 0 max')" = "$((2 * kept - 2))-$((2 * kept - 2))=$((kept - 1))" ] || [ "$kept" = 0 ]
 [ "$(ask 'fill 50000 2 1')" = ok ]
 entries=$(ask 'list 0 max' | md5sum)
+# The slab allocator asks many times before it gives up. At 70% it loses one slab in about 70, and so
+# would often get all 140 of the copy.
+echo 85 >$pages/probability
 starve dup
 [ "$(ask 'list 0 max' | md5sum)" = "$entries" ]
 [ "$(ask dup)" = ok ]
