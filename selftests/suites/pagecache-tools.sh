@@ -21,7 +21,9 @@
 cgroup=/sys/fs/cgroup/tools
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir $cgroup
-echo 40M >$cgroup/memory.max
+# With 64 KiB pages, 40 MiB are only 640. On tmpfs the stressors take those faster than they are
+# swapped out, and the OOM killer steps in. They reach the larger limit too.
+if [ "$ARCH" = powerpc ]; then echo 80M; else echo 40M; fi >$cgroup/memory.max
 mkswap /dev/ram0 >/dev/null
 swapon /dev/ram0
 umount /scratch
