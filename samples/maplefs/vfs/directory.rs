@@ -262,6 +262,7 @@ fn listing_operations<F: Directories>() -> &'static bindings::file_operations {
             iterate_shared: Some(iterate::<F>),
             read: Some(bindings::generic_read_dir),
             fsync: Some(bindings::noop_fsync),
+            #[cfg(CONFIG_FILE_LOCKING)]
             setlease: Some(bindings::generic_setlease),
             ..pin_init::zeroed()
         }

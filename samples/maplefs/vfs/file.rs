@@ -62,6 +62,7 @@ pub(super) fn operations<F: Files>() -> &'static bindings::file_operations {
             fsync: Some(fsync::<F>),
             fallocate: Some(fallocate::<F>),
             fadvise: Some(fadvise::<F>),
+            #[cfg(CONFIG_FILE_LOCKING)]
             setlease: Some(bindings::generic_setlease),
             ..pin_init::zeroed()
         }
